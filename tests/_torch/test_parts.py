@@ -1,3 +1,5 @@
+from itertools import repeat
+
 import numpy as np
 import pytest
 import torch
@@ -48,9 +50,9 @@ def test_steps_equal_torch_optim_even_as_rows_leave(ours, theirs):
         reference.zero_grad()
         whole.T.pow(4).sum().backward()
         reference.step()
-    run_steps(lambda: compacted.T.pow(4).sum(), optimiser, 10)
+    run_steps(lambda: compacted.T.pow(4).sum(), repeat(()), optimiser, 10)
     compacted = optimiser.keep(compacted, rows, 0)
-    run_steps(lambda: compacted.T.pow(4).sum(), optimiser, 10)
+    run_steps(lambda: compacted.T.pow(4).sum(), repeat(()), optimiser, 10)
     torch.testing.assert_close(compacted, whole[rows])
 
 

@@ -10,8 +10,9 @@ from torch.nn.functional import softplus
 
 from scglean._data.cells import Cells
 from scglean._data.moments import gene_sums
-from scglean._torch.device import to_tensor
+from scglean._torch.device import to_indices
 from scglean._torch.likelihood import count_loss
+from scglean._torch.minibatches import AnyCells
 from scglean._torch.mlp import MLP, parameter
 
 
@@ -55,17 +56,18 @@ class CountDecoder:
         """The tensors that training changes."""
         return [*self.network.parameters(), *self.per_gene]
 
-    def __call__(self, latent: Tensor, batches: np.ndarray) -> tuple[Tensor, ...]:
+    def __call__(self, latent: Tensor, batches: np.ndarray | Tensor) -> tuple[Tensor, ...]:
         """log μ at a size factor of 1, θ and, for the ZINB, the logit of π."""
         if self.n_batches > 1:
-            one_hot = batches[:, None] == np.arange(self.n_batches)
-            latent = torch.cat([latent, to_tensor(one_hot, latent.device)], dim=1)
+            codes = to_indices(batches, latent.device)
+            one_hot = codes[:, None] == torch.arange(self.n_batches, device=latent.device)
+            latent = torch.cat([latent, one_hot.float()], dim=1)
         output = self.network(latent)
         log_rate, dispersion, *dropout = (
             (output, *self.per_gene) if self.per_gene else output.split(self.n_genes, 1)
         )
         return log_rate, softplus(dispersion), *dropout
 
-    def loss(self, latent: Tensor, cells: Cells) -> Tensor:
+    def loss(self, latent: Tensor, cells: AnyCells) -> Tensor:
         """The negative log-likelihood of the cells' counts, averaged over cells and genes."""
         return count_loss(cells.counts, cells.size_factors, *self(latent, cells.batches))

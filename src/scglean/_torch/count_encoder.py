@@ -11,8 +11,14 @@ from torch import Tensor
 from scglean._data.cells import Cells
 from scglean._data.moments import batch_moments
 from scglean._data.normalise import log_normalise
-from scglean._torch.device import to_array, to_tensor
+from scglean._torch.device import to_array, to_indices, to_tensor
+from scglean._torch.minibatches import AnyCells
 from scglean._torch.mlp import MLP
+
+
+def log_normalised(cells: AnyCells, device: torch.device) -> Tensor:
+    """Dense in torch, which is faster than sparse in NumPy, whose log1p is not vectorised on most CPUs."""
+    return to_tensor(cells.counts, device).div_(to_tensor(cells.size_factors, device)[:, None]).log1p_()
 
 
 @dataclass
@@ -59,14 +65,13 @@ class CountEncoder:
         """The tensors that training changes."""
         return self.network.parameters()
 
-    def standardise(self, cells: Cells) -> Tensor:
+    def standardise(self, cells: AnyCells) -> Tensor:
         """The network's input, (n_cells, n_genes)."""
-        # Dense in torch is faster than sparse in NumPy, whose log1p is not vectorised on most CPUs.
-        counts, factors = (to_tensor(a, self.scale.device) for a in (cells.counts, cells.size_factors))
-        x = counts.div_(factors[:, None]).log1p_()
-        return x.sub_(self.centre if len(self.centre) == 1 else self.centre[cells.batches]).mul_(self.scale)
+        device = self.scale.device
+        centre = self.centre if len(self.centre) == 1 else self.centre[to_indices(cells.batches, device)]
+        return log_normalised(cells, device).sub_(centre).mul_(self.scale)
 
-    def __call__(self, cells: Cells) -> Tensor:
+    def __call__(self, cells: AnyCells) -> Tensor:
         return self.network(self.standardise(cells))
 
     @torch.no_grad()

@@ -5,21 +5,49 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+CPU = torch.device("cpu")
+#: The kind of device that has pinned memory, bfloat16 units and graphs.
+_CUDA = "cuda"
+
+
+def device_names() -> list[str]:
+    """This machine's devices, its accelerator first."""
+    if (accelerator := torch.accelerator.current_accelerator(check_available=True)) is None:
+        return ["cpu"]
+    numbered = (f"{accelerator.type}:{i}" for i in range(torch.accelerator.device_count()))
+    return [accelerator.type, *numbered, "cpu"]
+
 
 def resolve_device(name: str) -> torch.device:
     """``"auto"`` is the machine's accelerator if it has one."""
-    accelerator = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    if name == "auto":
-        return accelerator
-    if name.partition(":")[0] not in ("cpu", accelerator.type):
-        raise ValueError(f'device="{name}" is not available on this machine. Pass "auto" or "cpu".')
-    return torch.device(name)
+    names = device_names()
+    if str(name) not in ("auto", *names):
+        raise ValueError(f'device="{name}" is not available on this machine. Pass "auto" or one of {names}.')
+    return torch.device(names[0] if name == "auto" else name)
 
 
-def to_tensor(values: np.ndarray | sparse.csr_array, device: torch.device) -> Tensor:
+def is_cuda(device: torch.device) -> bool:
+    """False for the CPU and for Apple's GPUs."""
+    return device.type == _CUDA
+
+
+def send(values: np.ndarray, device: torch.device) -> Tensor:
+    """``values`` in their own type. A copy to a CUDA device waits for none of the work before it."""
+    tensor = torch.from_numpy(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if is_cuda(device) else tensor.to(device)
+
+
+def to_tensor(values: np.ndarray | sparse.csr_array | Tensor, device: torch.device) -> Tensor:
     """A dense float32 tensor that shares no memory with ``values``."""
+    if isinstance(values, Tensor):
+        return values.to(device, torch.float32, copy=True)
     dense = values.toarray() if isinstance(values, sparse.csr_array) else np.array(values, order="C")
-    return torch.from_numpy(dense.astype(np.float32, copy=False)).to(device)
+    return send(dense.astype(np.float32, copy=False), device)
+
+
+def to_indices(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
+    """Row numbers or codes, where the tensor that they index is."""
+    return values if isinstance(values, Tensor) else send(values.astype(np.int64), device)
 
 
 def to_array(tensor: Tensor) -> np.ndarray:

@@ -56,8 +56,8 @@ class _FusedLoss(torch.autograd.Function):
 
 
 def count_loss(
-    counts: sparse.csr_array,
-    size_factors: np.ndarray,
+    counts: sparse.csr_array | Tensor,
+    size_factors: np.ndarray | Tensor,
     log_rate: Tensor,
     dispersion: Tensor,
     dropout: Tensor | None = None,
@@ -67,7 +67,7 @@ def count_loss(
     Parameters
     ----------
     counts
-        (n_cells, n_genes), float32; stored zeros are allowed.
+        (n_cells, n_genes), float32. Sparse on the CPU, where stored zeros are allowed, and dense elsewhere.
     size_factors
         (n_cells,). The mean is ``size_factors * exp(log_rate)``.
     log_rate
@@ -75,9 +75,8 @@ def count_loss(
     dispersion, dropout
         (n_cells, n_genes), or (1, n_genes) for one value a gene.
     """
-    log_sizes, device = np.log(size_factors, dtype=np.float32), log_rate.device
-    if device.type == "cpu":
-        heads = [dispersion] if dropout is None else [dispersion, dropout]
-        return _FusedLoss.apply(counts, log_sizes, log_rate.contiguous(), *heads)
-    log_mean = log_rate + to_tensor(log_sizes, device)[:, None]
-    return -log_likelihood(to_tensor(counts, device), log_mean, dispersion, dropout).mean()
+    if isinstance(counts, Tensor):
+        log_mean = log_rate + to_tensor(size_factors, counts.device).log_()[:, None]
+        return -log_likelihood(counts, log_mean, dispersion, dropout).mean()
+    heads = [dispersion] if dropout is None else [dispersion, dropout]
+    return _FusedLoss.apply(counts, np.log(size_factors, dtype=np.float32), log_rate.contiguous(), *heads)

@@ -1,13 +1,16 @@
-"""Affine layers on the fastest matrix product that the CPU has.
+"""Affine layers on the fastest matrix product that the device has.
 
 torch's default float32 product is MKL's, which is as fast as any on a CPU with AVX2 alone. On an AMD
 CPU with AVX-512, it takes twice as long as oneDNN's, and four times as long as oneDNN's in bfloat16.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from scglean._torch.device import CPU, is_cuda
 
 _BFLOAT16 = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 #: Multiplications below which a product costs less than the detour to a faster one.
@@ -29,10 +32,18 @@ class _RoundedLinear(torch.autograd.Function):
         return to_input, (x.T @ rounded).float(), grad.sum(0)
 
 
+@cache
+def _has_tensor_cores(device: torch.device) -> bool:
+    """For bfloat16, which NVIDIA's GPUs before Ampere only emulate."""
+    return torch.cuda.get_device_capability(device) >= (8, 0)
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """``x @ weight + bias``. Only training rounds to bfloat16: results are always float32."""
-    if not (_BFLOAT16 and x.device.type == "cpu" and len(x) * weight.numel() >= _WORTH_IT):
-        return torch.addmm(bias, x, weight)
-    if torch.is_grad_enabled():
-        return _RoundedLinear.apply(x, weight, bias)
-    return torch.ops.mkldnn._linear_pointwise(x, weight.T, None, "none", [], "").add_(bias)
+    if len(x) * weight.numel() >= _WORTH_IT:
+        fast_cpu = _BFLOAT16 and x.device == CPU
+        if torch.is_grad_enabled() and (fast_cpu or (is_cuda(x.device) and _has_tensor_cores(x.device))):
+            return _RoundedLinear.apply(x, weight, bias)
+        if fast_cpu:
+            return torch.ops.mkldnn._linear_pointwise(x, weight.T, None, "none", [], "").add_(bias)
+    return torch.addmm(bias, x, weight)

@@ -1,8 +1,39 @@
-"""The minibatch source: which rows each step sees."""
+"""The minibatch source: which rows each step sees, and how they reach the device."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
+
+from scglean._data.cells import Cells
+from scglean._torch.device import CPU, send, to_indices, to_tensor
+
+#: All that differs from one step to the next: cells, row numbers and noise. It is drawn on the host,
+#: so that every device sees the same, and a GPU works on one step while the next is drawn.
+Minibatch = tuple[Cells | np.ndarray, ...]
+
+
+class DenseCells(NamedTuple):
+    """:class:`Cells` on a GPU."""
+
+    counts: Tensor
+    size_factors: Tensor
+    batches: Tensor
+
+
+AnyCells = Cells | DenseCells
+
+
+def on_device(part: Cells | np.ndarray, device: torch.device) -> AnyCells | Tensor:
+    """One part of a minibatch. On the CPU, cells stay sparse for the likelihood's kernel."""
+    if isinstance(part, np.ndarray):
+        return send(part, device)
+    if device == CPU:
+        return part
+    counts, size_factors = to_tensor(part.counts, device), to_tensor(part.size_factors, device)
+    return DenseCells(counts, size_factors, to_indices(part.batches, device))
 
 
 def minibatches(

@@ -99,6 +99,11 @@ class Contenders:
         accepted = signature(function).parameters
         if accepted["n_genes"].default is Parameter.empty:
             params = params | {"n_genes": max(params.get("n_genes", 0), *sizes)}
+        if "device" in params:
+            from scglean._torch.device import device_names
+
+            if params["device"] not in device_names():  # the result may come from another machine
+                params = params | {"device": "auto"}
         params = params | {"key_added": key, "progress": False, "copy": False}
         params = {name: value for name, value in params.items() if name in accepted}
         self._refuse_inherited(key, params)

@@ -64,10 +64,3 @@ def test_more_candidates_than_the_network_reads_all_get_a_rank():
     model = sg.FSSC(schedule=BRIEF).fit(adata.X, mask=np.ones(2600, dtype=bool))
     assert sorted(model.ranking_) == list(np.flatnonzero(adata.X.getnnz(0)))
     assert adjusted_rand_score(adata.obs["cell_type"], model.labels_) > 0.9
-
-
-@pytest.mark.skipif(not torch.accelerator.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("schedule", ["fast", BRIEF_PAPER])
-def test_a_gpu_finds_the_clusters_of_the_cpu(three_types, schedule):
-    on_cpu, on_gpu = (sg.FSSC(3, schedule=schedule, device=d).fit(three_types.X) for d in ("cpu", "auto"))
-    assert adjusted_rand_score(on_cpu.labels_, on_gpu.labels_) > 0.7

@@ -56,21 +56,22 @@ def deep_embedded_clustering(points: Tensor, n_clusters: int, rng: np.random.Gen
     """Pretrain an autoencoder, start from k-means on its latent space, then minimise KL(P‖Q)."""
     widths = (points.shape[1], _HIDDEN, _LATENT)
     encoder, decoder = MLP.random(widths, rng, points.device), MLP.random(widths[::-1], rng, points.device)
-    batches = minibatches(len(points), _BATCH, rng)
+    batches = ((rows,) for rows in minibatches(len(points), _BATCH, rng))
 
-    def reconstruction_loss() -> Tensor:
-        batch = points[next(batches)]
+    def reconstruction_loss(rows: Tensor) -> Tensor:
+        batch = points[rows]
         return (decoder(encoder(batch)) - batch).square().mean()
 
     optimiser = Adam([*encoder.parameters(), *decoder.parameters()], 1e-2)
-    run_steps(reconstruction_loss, optimiser, _PRETRAINING_STEPS, rate=warm_up_and_decay)
+    run_steps(reconstruction_loss, batches, optimiser, _PRETRAINING_STEPS, rate=warm_up_and_decay)
     with torch.no_grad():
         centres = k_means(encoder(points), n_clusters, rng, n_iterations=15)[0].to(points.device)
 
-    def dec_loss() -> Tensor:
-        assignment = soft_assignment(encoder(points[next(batches)]), centres)
+    def dec_loss(rows: Tensor) -> Tensor:
+        assignment = soft_assignment(encoder(points[rows]), centres)
         return clustering_loss(target_distribution(assignment.detach()), assignment)
 
-    run_steps(dec_loss, Adam([*encoder.parameters(), centres.requires_grad_()], 1e-3), _CLUSTERING_STEPS)
+    optimiser = Adam([*encoder.parameters(), centres.requires_grad_()], 1e-3)
+    run_steps(dec_loss, batches, optimiser, _CLUSTERING_STEPS)
     with torch.no_grad():
         return to_array(nearest(encoder(points), centres))

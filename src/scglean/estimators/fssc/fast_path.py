@@ -9,7 +9,7 @@ from torch import Tensor
 from scglean._torch.device import to_array, to_tensor
 from scglean._torch.group_lasso import group_soft_threshold
 from scglean._torch.k_means import group_means
-from scglean._torch.minibatches import minibatches
+from scglean._torch.minibatches import AnyCells, Minibatch, minibatches
 from scglean._torch.optimisers import Adam
 from scglean._torch.step_loop import run_steps
 from scglean._torch.thinning import split_molecules
@@ -28,20 +28,19 @@ def fast_path(problem: Problem, schedule: FastSchedule) -> Path:
     network, rounds = start.network, []
     if problem.cells.batches.any():
         walk.remove_batch_genes()
-    walk.train(schedule.settling_steps)
-    rounds.append(network.end_round(0.0))
+    rounds.append(network.end_round(0.0, walk.train(schedule.settling_steps)))
 
     n_first, n_last = len(network.genes), max(1, len(problem.included))
     leaders = leading_genes(start, walk.labels, problem.included, schedule.n_leaders)
     while (n_genes := len(network.genes)) > n_last:
         n_left = max(schedule.n_after_round(n_genes), n_last)
         if n_genes > len(leaders):
-            penalty = walk.shed(n_genes - max(n_left, len(leaders)), spared=leaders)
+            penalty, losses = walk.shed(n_genes - max(n_left, len(leaders)), spared=leaders)
         else:
-            penalty = walk.shed(n_genes - n_left, spared=leaders[:n_left])
+            penalty, losses = walk.shed(n_genes - n_left, spared=leaders[:n_left])
             walk.removed[n_left - n_genes :] = leaders[n_left:n_genes][::-1].tolist()
         # The penalty shrinks the whole latent space, faster than the centres would follow by gradient.
-        rounds.append(network.end_round(penalty, centre_on=torch.from_numpy(walk.labels)))
+        rounds.append(network.end_round(penalty, losses, centre_on=torch.from_numpy(walk.labels)))
         problem.report(1 - (1 - PRETRAINING_SHARE) * np.log(len(network.genes)) / np.log(n_first))
     last = problem.included[::-1] if len(problem.included) else network.genes
     return Path(
@@ -68,22 +67,25 @@ class _Walk:
         self.network.place_centres(group_means(start.latent, posterior.argmax(1), posterior.shape[1]))
         self.optimiser = Adam(self.network.parameters(), schedule.rate, beta2=0.99)
         rarity = np.bincount(self.labels)[self.labels] ** -0.5  # so that a rare cluster keeps its markers
-        self.batches = minibatches(len(rarity), schedule.batch_size, problem.rng, rarity)
+        self.rows = minibatches(len(rarity), schedule.batch_size, problem.rng, rarity)
         self.decoded = self.network.genes
 
-    def train(self, n_steps: int, after_step: Callable[[], None] | None = None) -> None:
+    def train(self, n_steps: int, after_step: Callable[[], None] | None = None) -> Tensor:
+        """Returns the recent losses."""
         network, columns = self.network, np.searchsorted(self.decoded, self.network.genes)
 
-        def next_loss() -> Tensor:
-            rows = next(self.batches)
+        def draw(rows: np.ndarray) -> Minibatch:
             seen, hidden = split_molecules(network.outputs[rows], self.schedule.keep, self.problem.rng)
-            latent = network.encoder(seen if network.inputs is network.outputs else seen.genes(columns))
+            return seen if network.inputs is network.outputs else seen.genes(columns), hidden, rows
+
+        def loss(seen: AnyCells, hidden: AnyCells, rows: Tensor) -> Tensor:
+            latent = network.encoder(seen)
             return network.joint_loss(latent, hidden, latent, self.target[rows], self.schedule.gamma)
 
-        run_steps(next_loss, self.optimiser, n_steps, after_step=after_step)
+        return run_steps(loss, map(draw, self.rows), self.optimiser, n_steps, after_step=after_step)
 
-    def shed(self, n_removed: int, spared: np.ndarray) -> float:
-        """Train for a round in which exactly ``n_removed`` rows shrink to zero. Returns its mean λ.
+    def shed(self, n_removed: int, spared: np.ndarray) -> tuple[float, Tensor]:
+        """Train for a round in which exactly ``n_removed`` rows shrink to zero. Returns mean λ and losses.
 
         At each step, the threshold is the one that would just zero so many rows by the round's end.
         """
@@ -98,9 +100,9 @@ class _Walk:
             thresholds.append(longest / (n_steps - len(thresholds)))
             norms[:] = [group_soft_threshold(network.first_layer, thresholds[-1] * penalised) + unreachable]
 
-        self.train(n_steps, shrink)
+        losses = self.train(n_steps, shrink)
         self._remove(np.argsort(to_array(norms[0]), kind="stable")[:n_removed])
-        return float(torch.stack(thresholds).mean()) / self.schedule.rate
+        return float(torch.stack(thresholds).mean()) / self.schedule.rate, losses
 
     def remove_batch_genes(self) -> None:
         """They rank below every other gene. Nothing is removed if nothing else would be left."""

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from scglean._data.cells import Cells
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.dec import soft_assignment
-from scglean._torch.device import to_array, to_tensor
+from scglean._torch.device import CPU, to_array, to_tensor
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,11 @@ class Model:
         On the CPU, whatever trained the model: it is small, and a cell's label then follows from
         the stored arrays alone.
         """
-        return to_array(CountEncoder.from_arrays(self.encoder, torch.device("cpu")).embed(cells))
+        return to_array(CountEncoder.from_arrays(self.encoder, CPU).embed(cells))
 
     def log_assignment(self, latent: np.ndarray) -> np.ndarray:
         """log Q."""
-        points, centres = (
-            to_tensor(values, torch.device("cpu")).double() for values in (latent, self.centres)
-        )
+        points, centres = (to_tensor(values, CPU).double() for values in (latent, self.centres))
         return to_array(soft_assignment(points, centres).log())
 
 

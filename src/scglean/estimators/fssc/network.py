@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scglean._data.cells import Cells
 from scglean._torch.count_decoder import CountDecoder
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.dec import clustering_loss, soft_assignment
-from scglean._torch.device import to_array
+from scglean._torch.device import to_array, to_indices
 from scglean._torch.k_means import group_means
+from scglean._torch.minibatches import AnyCells
 from scglean._torch.optimisers import Optimiser
 from scglean.estimators.fssc.model import Model
 from scglean.estimators.fssc.path import Round
@@ -52,7 +52,6 @@ class Network:
             three_heads=three_heads,
         )
         self.centres = torch.zeros(0, widths[-1], dtype=torch.float32, device=self.device)
-        self._losses: list[Tensor] = []
 
     @property
     def first_layer(self) -> Tensor:
@@ -68,12 +67,13 @@ class Network:
         """Start the DEC head."""
         self.centres = centres.to(self.device).requires_grad_()
 
-    def joint_loss(self, noisy: Tensor, cells: Cells, latent: Tensor, target: Tensor, gamma: float) -> Tensor:
-        """L = L_ZINB + γ L_C: of ``cells`` decoded from ``noisy``, and of ``latent`` against ``target``."""
+    def joint_loss(
+        self, noisy: Tensor, cells: AnyCells, latent: Tensor, target: Tensor, gamma: float
+    ) -> Tensor:
+        """L = L_ZINB + γ L_C, and its terms: of ``cells`` from ``noisy``, and of ``latent`` to ``target``."""
         reconstruction = self.decoder.loss(noisy, cells)
         clustering = clustering_loss(target, soft_assignment(latent, self.centres))
-        self._losses.append(torch.stack([reconstruction, clustering]).detach())
-        return reconstruction + gamma * clustering
+        return torch.stack([reconstruction + gamma * clustering, reconstruction, clustering])
 
     def remove(self, rows: np.ndarray, optimiser: Optimiser, *, outputs_too: bool = False) -> None:
         """Compact away these rows of the first layer: their genes are out for good.
@@ -81,7 +81,7 @@ class Network:
         ``outputs_too`` is for a decoder with one head that predicts just the encoder's genes.
         """
         kept = np.delete(np.arange(len(self.genes)), rows)
-        index = torch.from_numpy(kept).to(self.device)
+        index = to_indices(kept, self.device)
         self.encoder.network.weights[0] = optimiser.keep(self.first_layer, index, 0)
         self.encoder.centre, self.encoder.scale = self.encoder.centre[:, index], self.encoder.scale[index]
         self.genes, self.inputs = self.genes[kept], self.inputs.genes(kept)
@@ -98,10 +98,9 @@ class Network:
         return soft_assignment(self.encoder.embed(self.inputs), self.centres)
 
     @torch.no_grad()
-    def end_round(self, penalty: float, centre_on: Tensor | None = None) -> Round:
+    def end_round(self, penalty: float, losses: Tensor, centre_on: Tensor | None = None) -> Round:
         """A record of the network, after moving the centres to the means of any given clusters."""
-        reconstruction, clustering = torch.stack(self._losses[-20:]).mean(0).tolist()
-        self._losses.clear()
+        _, reconstruction, clustering = to_array(losses).tolist()
         latent = self.encoder.embed(self.inputs)
         if centre_on is not None:
             self.centres.copy_(group_means(latent.cpu(), centre_on, len(self.centres)))

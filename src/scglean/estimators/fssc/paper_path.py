@@ -11,7 +11,7 @@ from scglean._torch.dec import target_distribution
 from scglean._torch.device import to_array, to_tensor
 from scglean._torch.group_lasso import group_hard_threshold
 from scglean._torch.k_means import k_means
-from scglean._torch.minibatches import minibatches
+from scglean._torch.minibatches import AnyCells, Minibatch, minibatches
 from scglean._torch.optimisers import Adadelta, Adam
 from scglean._torch.step_loop import run_steps
 from scglean.estimators.fssc.network import Network
@@ -36,7 +36,7 @@ def paper_path(problem: Problem, schedule: PaperSchedule, n_clusters: int) -> Pa
         while len(network.genes) > n_left:
             removed += training.stage(penalty)
             used, penalty = penalty, schedule.raised(penalty)
-        rounds.append(network.end_round(used))
+        rounds.append(network.end_round(used, training.losses))
         genes = network.genes
         if len(genes) <= n_last:
             break
@@ -54,16 +54,15 @@ class _Restart:
         self.network = network = Network(
             problem, genes, np.arange(problem.n_genes), schedule.widths, three_heads=True, variance_floor=1e-8
         )
-        self.batches = minibatches(len(problem.cells), schedule.batch_size, problem.rng)
+        self.batches = map(self._draw, minibatches(len(problem.cells), schedule.batch_size, problem.rng))
         self.epoch = ceil(len(problem.cells) / schedule.batch_size)
 
-        def next_loss() -> Tensor:
-            rows = next(self.batches)
-            noisy = self._noisy(network.encoder.standardise(network.inputs[rows]))
-            return network.decoder.loss(noisy, network.outputs[rows])
+        def loss(inputs: AnyCells, noise: Tensor, outputs: AnyCells, rows: Tensor) -> Tensor:
+            noisy = network.encoder.standardise(inputs) + schedule.noise * noise
+            return network.decoder.loss(network.encoder.network(noisy), outputs)
 
         pretrainer = Adam(network.parameters(), schedule.rate, amsgrad=True)
-        run_steps(next_loss, pretrainer, schedule.pretraining_epochs * self.epoch)
+        self.losses = run_steps(loss, self.batches, pretrainer, schedule.pretraining_epochs * self.epoch)
         network.place_centres(
             k_means(network.encoder.embed(network.inputs), n_clusters, problem.rng, n_starts=20)[0]
         )
@@ -96,19 +95,16 @@ class _Restart:
         return removed
 
     def _epoch(self, target: Tensor, after_step: Callable[[], None]) -> None:
-        network = self.network
+        network, schedule = self.network, self.schedule
 
-        def next_loss() -> Tensor:
-            rows = next(self.batches)
-            x = network.encoder.standardise(network.inputs[rows])
-            clean = network.encoder.network(x)
-            return network.joint_loss(
-                self._noisy(x), network.outputs[rows], clean, target[rows], self.schedule.gamma
-            )
+        def loss(inputs: AnyCells, noise: Tensor, outputs: AnyCells, rows: Tensor) -> Tensor:
+            x = network.encoder.standardise(inputs)
+            clean, noisy = network.encoder.network(x), network.encoder.network(x + schedule.noise * noise)
+            return network.joint_loss(noisy, outputs, clean, target[rows], schedule.gamma)
 
-        run_steps(next_loss, self.optimiser, self.epoch, after_step=after_step)
+        self.losses = run_steps(loss, self.batches, self.optimiser, self.epoch, after_step=after_step)
 
-    def _noisy(self, x: Tensor) -> Tensor:
-        """The latent point of the input with Gaussian noise."""
-        noise = to_tensor(self.problem.rng.standard_normal(x.shape, dtype=np.float32), x.device)
-        return self.network.encoder.network(x + self.schedule.noise * noise)
+    def _draw(self, rows: np.ndarray) -> Minibatch:
+        inputs = self.network.inputs[rows]
+        noise = self.problem.rng.standard_normal(inputs.counts.shape, dtype=np.float32)
+        return inputs, noise, self.network.outputs[rows], rows

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from scglean._data.cells import Cells
 from scglean._torch.count_encoder import CountEncoder
+from scglean._torch.device import CPU
 from scglean._torch.linear import linear
 
 MOST_COMPONENTS = 32
@@ -50,7 +51,7 @@ def screen(cells: Cells, rng: np.random.Generator) -> Screen:
 @torch.no_grad()
 def _correlation(cells: Cells, rng: np.random.Generator) -> Tensor:
     """Within batches and at equal depth, neither of which is structure."""
-    encoder = CountEncoder.random([1], cells, rng, torch.device("cpu"))  # for its z-scores
+    encoder = CountEncoder.random([1], cells, rng, CPU)  # for its z-scores
     n_genes = cells.counts.shape[1]
     depth = np.log(cells.size_factors)
     depth -= (np.bincount(cells.batches, depth) / np.bincount(cells.batches).clip(1))[cells.batches]

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from scglean._data.candidates import N_CANDIDATES
-from scglean._torch.minibatches import minibatches
+from scglean._torch.minibatches import AnyCells, minibatches
 from scglean._torch.optimisers import Adam
 from scglean._torch.step_loop import run_steps, warm_up_and_decay
 from scglean._torch.thinning import split_molecules
@@ -61,11 +61,11 @@ def find_start(problem: Problem, schedule: FastSchedule) -> Start:
 
 
 def _pretrain(network: Network, problem: Problem, schedule: FastSchedule) -> None:
-    batches = minibatches(len(problem.cells), schedule.batch_size, problem.rng)
+    rows = minibatches(len(problem.cells), schedule.batch_size, problem.rng)
+    batches = (split_molecules(network.inputs[some], schedule.keep, problem.rng) for some in rows)
     progress = iter(np.linspace(0, PRETRAINING_SHARE, schedule.pretraining_steps))
 
-    def next_loss() -> Tensor:
-        seen, hidden = split_molecules(network.inputs[next(batches)], schedule.keep, problem.rng)
+    def loss(seen: AnyCells, hidden: AnyCells) -> Tensor:
         return network.decoder.loss(network.encoder(seen), hidden)
 
     def after_step() -> None:
@@ -74,4 +74,6 @@ def _pretrain(network: Network, problem: Problem, schedule: FastSchedule) -> Non
         problem.report(next(progress))
 
     optimiser = Adam(network.parameters(), schedule.rate, beta2=0.99)
-    run_steps(next_loss, optimiser, schedule.pretraining_steps, rate=warm_up_and_decay, after_step=after_step)
+    run_steps(
+        loss, batches, optimiser, schedule.pretraining_steps, rate=warm_up_and_decay, after_step=after_step
+    )

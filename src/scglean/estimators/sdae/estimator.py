@@ -158,10 +158,10 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         return {**fitted, "batches": self.batches_, "check_counts": self.check_counts}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any], *, device: str = "auto") -> Self:
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
         """A model that can :meth:`transform`, from :meth:`to_arrays` or ``uns["scsdae"]["model"]``."""
-        model = cls(check_counts=bool(arrays["check_counts"]), device=device)
-        model.imputer_ = Imputer.from_arrays(arrays, resolve_device(device))
+        model = cls(check_counts=bool(arrays["check_counts"]))
+        model.imputer_ = Imputer.from_arrays(arrays)
         model.library_, model.batches_ = (
             Library.from_arrays(arrays),
             np.array(arrays["batches"], dtype=object),

@@ -9,7 +9,7 @@ import torch
 
 from scglean._data.cells import Cells
 from scglean._data.threads import one_blas_thread
-from scglean._torch.device import to_array, to_tensor
+from scglean._torch.device import CPU, to_array, to_indices, to_tensor
 from scglean.estimators.sdae.denoiser import Denoiser
 from scglean.estimators.sdae.network import StackedAutoencoder, average_rates
 from scglean.estimators.sdae.posterior import Prior, fit_dispersion
@@ -49,7 +49,10 @@ def fit_denoiser(
     device: torch.device,
     tick: Callable[[], object],
 ) -> tuple[Denoiser, Evidence]:
-    """An ``alpha`` of None is chosen on the held-out molecules, or is 1 in the paper's loss."""
+    """An ``alpha`` of None is chosen on the held-out molecules, or is 1 in the paper's loss.
+
+    The denoiser comes back on the CPU, so that it can be pickled for a worker or a machine without a GPU.
+    """
     schedule = schedule.for_cells(len(cells))
     cells, hidden = hold_out(cells, rng)
     average = to_tensor(average_rates(cells, n_batches), device)
@@ -61,7 +64,7 @@ def fit_denoiser(
     network.encoder.scale *= schedule.damping
 
     some = cells[:_DISPERSION_CELLS]
-    flat = average[some.batches]
+    flat = average[to_indices(some.batches, device)]
     independent = _best_posterior(flat, flat, some, check, None, rng)[2]
     if network.log_link:
         dispersion, alpha, nats = _best_posterior(network.predict(some)[1], flat, some, check, alpha, rng)
@@ -76,6 +79,7 @@ def fit_denoiser(
         "network": nats,
     }
     curve = pd.DataFrame({"step": list(history), "gain": list(history.values())})
+    denoiser = Denoiser.from_arrays(denoiser.to_arrays(), CPU)
     return denoiser, Evidence(check.compare(entries, "network"), curve, stopped_at, check.molecules.sum())
 
 

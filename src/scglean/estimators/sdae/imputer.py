@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import sparse
 
 from scglean._data.cells import Cells
@@ -13,7 +12,7 @@ from scglean._data.matrix import Matrix, per_entry
 from scglean._data.normalise import size_factors
 from scglean._data.summary import row_totals
 from scglean._data.units import CountUnits, LogUnits, Units
-from scglean._torch.device import to_array, to_tensor
+from scglean._torch.device import CPU, to_array, to_tensor
 from scglean.estimators.sdae.denoiser import Denoiser
 
 #: Entries of the imputed genes that are dense at a time: few enough to stay in the cache.
@@ -40,10 +39,10 @@ class Imputer:
     replace: str  #: "zeros", "all", or "nothing" after a failed self-check
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any], device: torch.device) -> "Imputer":
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Imputer":
         """The inverse of :meth:`to_arrays`."""
         units = (CountUnits if "target_sum" in arrays["units"] else LogUnits)(**arrays["units"])
-        denoiser = Denoiser.from_arrays(arrays["denoiser"], device)
+        denoiser = Denoiser.from_arrays(arrays["denoiser"], CPU)
         return cls(denoiser, units, float(arrays["library"]), np.array(arrays["columns"]), arrays["replace"])
 
     def to_arrays(self) -> dict[str, Any]:
@@ -62,7 +61,7 @@ class Imputer:
         cells, totals, factors = self._cells(of_genes, batches)
         latent, estimate = self.denoiser(cells)
         # A cell without molecules gives nothing to impute from.
-        scale = to_tensor((totals > 0) * (self.replace != "nothing") / factors, estimate.device)
+        scale = to_tensor((totals > 0) * (self.replace != "nothing") / factors, CPU)
         values = to_array(estimate.mul_(scale[:, None]).log1p_().div_(np.log(self.units.base)))
         if self.replace != "all":
             kept = self.units.observed(of_genes[:, self.columns], factors)

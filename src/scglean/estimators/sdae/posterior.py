@@ -9,7 +9,7 @@ count x given the weight α, the posterior mean is
 At a zero the last term is αλ: the paper's penalty on the output at zeros, solved for each entry.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from torch import Tensor
 from scglean._data.cells import Cells
 from scglean._torch.device import to_tensor
 from scglean._torch.likelihood import count_loss
-from scglean._torch.minibatches import minibatches
+from scglean._torch.minibatches import AnyCells, minibatches
 from scglean._torch.mlp import parameter
 from scglean._torch.optimisers import Adam
 from scglean._torch.step_loop import run_steps, warm_up_and_decay
@@ -57,14 +57,14 @@ def fit_dispersion(rates: Tensor, average: Tensor, cells: Cells, rng: np.random.
     """Each gene's θ in the average cell, (n_genes,), by penalised likelihood with the rates held fixed."""
     log_dispersion = parameter(np.full(rates.shape[1], -1.0), rates.device)
     unit = Prior.around(rates, average, cells.size_factors, torch.ones_like(log_dispersion))
-    log_mean, rows = unit.mean.log_(), minibatches(len(cells), 256, rng)
+    log_mean, unscaled = unit.mean.log_(), replace(cells, size_factors=np.ones_like(cells.size_factors))
+    batches = ((unscaled[rows], rows) for rows in minibatches(len(cells), 256, rng))
 
-    def next_loss() -> Tensor:
-        some = next(rows)
-        shape = unit.shape[some] * log_dispersion.exp()
-        loss = count_loss(cells.counts[some], np.ones(len(some)), log_mean[some], shape)
+    def penalised_loss(some: AnyCells, rows: Tensor) -> Tensor:
+        shape = unit.shape[rows] * log_dispersion.exp()
+        loss = count_loss(some.counts, some.size_factors, log_mean[rows], shape)
         # The sum over genes keeps gradients above Adam's ε. The penalty settles genes with few counts.
         return loss * len(log_dispersion) + 1e-6 * (log_dispersion - log_dispersion.mean()).square().sum()
 
-    run_steps(next_loss, Adam([log_dispersion], 0.2, beta2=0.9), 40, rate=warm_up_and_decay)
+    run_steps(penalised_loss, batches, Adam([log_dispersion], 0.2, beta2=0.9), 40, rate=warm_up_and_decay)
     return log_dispersion.detach().exp()

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from scglean._data.cells import Cells
 from scglean._data.summary import row_totals
-from scglean._torch.device import to_array, to_tensor
+from scglean._torch.device import to_array, to_indices, to_tensor
 from scglean._torch.thinning import split_molecules
 from scglean.estimators.sdae.denoiser import replace_values
 from scglean.metrics.held_out import log_gains, per_molecule
@@ -44,7 +44,7 @@ class SelfCheck:
         self.seen, self.hidden, self.replace = training[: hidden.shape[0]], hidden, replace
         self.molecules = row_totals(hidden)
         self.counts = to_tensor(self.seen.counts, average.device)
-        self.average = average[self.seen.batches]
+        self.average = average[to_indices(self.seen.batches, average.device)]
         #: What the average cell of its batch would show at each cell's depth.
         self.expected = to_array(self.average) * self.seen.size_factors[:, None]
 

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 
 from scglean._data.cells import Cells
-from scglean._data.normalise import log_normalise
-from scglean._torch.device import to_tensor
-from scglean._torch.minibatches import minibatches
+from scglean._torch.count_encoder import log_normalised
+from scglean._torch.minibatches import AnyCells, Minibatch, minibatches
 from scglean._torch.optimisers import Adam
 from scglean._torch.sparsity_loss import sparsity_penalised_loss
 from scglean._torch.step_loop import constant, run_steps, warm_up_and_decay
@@ -47,11 +46,16 @@ class Training:
         network, n_steps = self.network, self.schedule.pretraining_steps
         if not n_steps:
             return
-        self._run(partial(self._gene_loss, whole=False), network.parameters(inner=False), n_steps)
+        loss, draw = partial(self._gene_loss, whole=False), partial(self._draw_cells, whole=False)
+        self._run(loss, draw, network.parameters(inner=False), n_steps)
         hidden = network.encoder.embed(self.cells).relu()
         for i, (down, up) in enumerate(network.inner):
             parameters = down.parameters() + up.parameters()
-            self._run(partial(self._hidden_loss, i, hidden), parameters, n_steps, decay=False)
+            loss, draw = (
+                partial(self._hidden_loss, i, hidden),
+                partial(self._draw_rows, width=hidden.shape[1]),
+            )
+            self._run(loss, draw, parameters, n_steps, decay=False)
             with torch.no_grad():
                 hidden = network.down(i, hidden)
 
@@ -68,7 +72,8 @@ class Training:
                     kept.clear()
                     kept[step] = [p.detach().clone() for p in parameters]
 
-        self._run(partial(self._gene_loss, whole=True), parameters, n_steps, after_step=after_step)
+        loss, draw = partial(self._gene_loss, whole=True), partial(self._draw_cells, whole=True)
+        self._run(loss, draw, parameters, n_steps, after_step=after_step)
         last_step, values = kept.popitem()
         for tensor, value in zip(parameters, values, strict=True):
             tensor.detach().copy_(value)
@@ -76,7 +81,8 @@ class Training:
 
     def _run(
         self,
-        loss: Callable[[], Tensor],
+        loss: Callable[..., Tensor],
+        draw: Callable[[np.ndarray], Minibatch],
         parameters: list[Tensor],
         n_steps: int,
         *,
@@ -94,33 +100,48 @@ class Training:
             after_step(step + 1)
             self.tick()
 
-        run_steps(loss, optimiser, n_steps, rate=rate, after_step=finish_step)
+        run_steps(loss, map(draw, self._rows), optimiser, n_steps, rate=rate, after_step=finish_step)
 
-    def _gene_loss(self, *, whole: bool) -> Tensor:
-        network, schedule = self.network, self.schedule
-        shown = target = self.cells[next(self._rows)]
+    def _draw_cells(self, rows: np.ndarray, *, whole: bool) -> Minibatch:
+        schedule = self.schedule
+        shown = target = self.cells[rows]
         if schedule.noise == "thinning":
             shown, target = split_molecules(shown, SHOWN, self.rng)
-        x = network.encoder.standardise(shown)
-        if schedule.noise == "dropout" and not whole:
-            x = self._drop(x, DROPOUT)
-        hidden = self._drop(network.encoder.network(x).relu(), schedule.hidden_dropout)
+        of_genes = self._dropout(
+            shown.counts.shape, DROPOUT if schedule.noise == "dropout" and not whole else 0
+        )
+        return (
+            shown,
+            target,
+            of_genes,
+            self._dropout((len(rows), schedule.widths[0]), schedule.hidden_dropout),
+        )
+
+    def _gene_loss(
+        self, shown: AnyCells, target: AnyCells, gene_dropout: Tensor, hidden_dropout: Tensor, *, whole: bool
+    ) -> Tensor:
+        network = self.network
+        x = network.encoder.standardise(shown).mul_(gene_dropout)
+        hidden = network.encoder.network(x).relu() * hidden_dropout
         if whole:
             _, hidden = network.through_bottleneck(hidden)
-        if schedule.loss == "counts":
+        if self.schedule.loss == "counts":
             return network.decoder.loss(hidden, target)
-        log_values = to_tensor(log_normalise(target.counts, target.size_factors), network.device)
-        return sparsity_penalised_loss(network.decoder(hidden, target.batches)[0], log_values, self.alpha)
+        output = network.decoder(hidden, target.batches)[0]
+        return sparsity_penalised_loss(output, log_normalised(target, network.device), self.alpha)
 
-    def _hidden_loss(self, i: int, hidden: Tensor) -> Tensor:
-        clean = hidden[next(self._rows)]
-        return (self.network.up(i, self.network.down(i, self._drop(clean, DROPOUT))) - clean).square().mean()
+    def _draw_rows(self, rows: np.ndarray, *, width: int) -> Minibatch:
+        return rows, self._dropout((len(rows), width), DROPOUT)
 
-    def _drop(self, x: Tensor, share: float) -> Tensor:
-        """Dropout, drawn from our own generator: torch's is global."""
+    def _hidden_loss(self, i: int, hidden: Tensor, rows: Tensor, dropout: Tensor) -> Tensor:
+        clean = hidden[rows]
+        return (self.network.up(i, self.network.down(i, clean * dropout)) - clean).square().mean()
+
+    def _dropout(self, shape: tuple[int, int], share: float) -> np.ndarray:
+        """Factors that drop this share of the values, from our own generator: torch's is global."""
         if not share:
-            return x
-        return x * to_tensor(self.rng.random(x.shape, dtype=np.float32) >= share, x.device).div_(1 - share)
+            return np.ones(1, dtype=np.float32)
+        return (self.rng.random(shape, dtype=np.float32) >= share) / np.float32(1 - share)
 
     def _shrink(self, factor: float) -> None:
         """Decay the weights from and to the genes, but not the batches' offsets, the decoder's last rows."""
