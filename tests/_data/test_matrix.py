@@ -1,10 +1,13 @@
 import tracemalloc
 
+import h5py
 import numpy as np
 import pytest
+import zarr
+from anndata.io import sparse_dataset, write_elem
 from scipy import sparse
 
-from scglean._data import matrix as matrix_module
+from scglean._data import storage
 from scglean._data.candidates import choose_candidates, excess_variance
 from scglean._data.matrix import Matrix, with_values
 from scglean._data.scale import require_cells, scale_of
@@ -29,7 +32,7 @@ def untidy(counts):
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 def test_every_storage_and_block_size_reads_alike(monkeypatch, store):
     whole = summarise(Matrix(sparse.csr_array(COUNTS)), np.random.default_rng(0), 50)
-    monkeypatch.setattr(matrix_module, "BLOCK_ENTRIES", 7 * 300)
+    monkeypatch.setattr(storage, "BLOCK_ENTRIES", 7 * 300)
     matrix = Matrix(store(COUNTS))
     summary = summarise(matrix, np.random.default_rng(0), 50)
     np.testing.assert_array_equal(summary.library_sizes, COUNTS.sum(1))
@@ -89,7 +92,7 @@ def test_candidates_are_the_variable_genes_whatever_their_columns():
 
 
 def test_a_block_costs_its_own_size_when_the_index_types_differ(monkeypatch):
-    monkeypatch.setattr("scglean._data.matrix.BLOCK_ENTRIES", 10_000)
+    monkeypatch.setattr("scglean._data.storage.BLOCK_ENTRIES", 10_000)
     data = sparse.csr_matrix(np.ones((1000, 1000), dtype=np.float32))
     data.indptr = data.indptr.astype(np.int64)  # as anndata reads a file that was appended to
     tracemalloc.start()
@@ -98,3 +101,29 @@ def test_a_block_costs_its_own_size_when_the_index_types_differ(monkeypatch):
     tracemalloc.stop()
     assert total == data.nnz
     assert peak < data.indices.nbytes / 2
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
+@pytest.mark.parametrize("kind", ["h5", "zarr"])
+def test_a_file_in_either_layout_is_read_right_and_never_whole(monkeypatch, tmp_path, layout, kind):
+    monkeypatch.setattr(storage, "BLOCK_ENTRIES", 20_000)
+    monkeypatch.setattr(storage, "BAND_ENTRIES", 120_000)
+    counts = np.random.default_rng(0).integers(0, 9, (2000, 700), dtype=np.int32)
+    group = h5py.File(tmp_path / "x", "w") if kind == "h5" else zarr.open_group(tmp_path / "x")
+    write_elem(group, "X", layout(counts))
+    matrix, columns = Matrix(sparse_dataset(group["X"])), np.array([650, 3, 4])
+    np.testing.assert_array_equal(matrix.take(columns=columns).toarray(), counts[:, columns])
+    tracemalloc.start()
+    total = sum(matrix.map(lambda _, block: block.sum(dtype=np.float64)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert total == counts.sum()
+    assert peak < counts.nbytes  # about half of what the sparse matrix takes
+
+
+def test_threads_keep_the_order_and_stay_near_their_consumer(monkeypatch):
+    monkeypatch.setattr(storage, "BLOCK_ENTRIES", 300)
+    started = []
+    for row, place in enumerate(Matrix(COUNTS).map(lambda span, _: started.append(span) or span.start)):
+        assert place == row
+        assert len(started) <= row + 5

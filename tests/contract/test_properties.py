@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 import scglean as sg
-from scglean._data import matrix
+from scglean._data import storage
 from scglean._torch.likelihood import count_loss
 
 SELECTORS = ["fssc", "clearf_pp", "design_panel"]
@@ -56,7 +56,7 @@ def test_gene_order_and_storage_change_nothing_and_the_input_is_not_modified(
 
 @pytest.mark.parametrize("tool", [*SELECTORS, "evaluate", "annotate"], indirect=True)
 def test_a_copy_of_a_backed_file_read_in_small_blocks(tool, cells, result_of, tmp_path, monkeypatch):
-    monkeypatch.setattr(matrix, "BLOCK_ENTRIES", 40 * 13)
+    monkeypatch.setattr(storage, "BLOCK_ENTRIES", 40 * 13)
     cells.write_h5ad(tmp_path / "cells.h5ad")
     backed = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
     pd.testing.assert_frame_equal(

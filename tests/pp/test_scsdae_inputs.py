@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import scglean as sg
-from scglean._data import matrix
+from scglean._data import storage
 from scglean.estimators.sdae import estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore:On held-out molecules", "ignore:.* names are not unique")
@@ -49,7 +49,7 @@ def test_gene_order_and_a_view_change_nothing(counts, imputed):
 
 @pytest.mark.parametrize("copy", [False, True])
 def test_a_backed_file_in_small_blocks_changes_nothing(counts, imputed, tmp_path, monkeypatch, copy):
-    monkeypatch.setattr(matrix, "BLOCK_ENTRIES", 60 * 23)
+    monkeypatch.setattr(storage, "BLOCK_ENTRIES", 60 * 23)
     counts.write_h5ad(tmp_path / "counts.h5ad")
     backed = ad.read_h5ad(tmp_path / "counts.h5ad", backed="r")
     result = sg.pp.scsdae_impute(backed, copy=copy) or backed

@@ -11,7 +11,7 @@ import zarr
 from scipy import sparse
 
 import scglean as sg
-from scglean._data import matrix as matrix_module
+from scglean._data import storage as storage_module
 from scglean._data.matrix import Matrix
 from scglean._data.summary import summarise
 
@@ -73,11 +73,15 @@ def on_dask(adata):
     return ad.AnnData(da.from_array(adata.X, chunks=(70, 50), asarray=False), obs=adata.obs, var=adata.var)
 
 
-@pytest.mark.parametrize("storage", ["backed", "zarr", "lazy"])
+@pytest.mark.parametrize("storage", ["backed", "by gene", "zarr", "lazy"])
 def test_on_disk_equals_in_memory(folder, in_memory, three_types, storage, monkeypatch, tmp_path):
-    monkeypatch.setattr(matrix_module, "BLOCK_ENTRIES", 120 * 47)
+    monkeypatch.setattr(storage_module, "BLOCK_ENTRIES", 120 * 47)
     if storage == "backed":
         adata = ad.read_h5ad(folder / "cells.h5ad", backed="r")
+    elif storage == "by gene":
+        monkeypatch.setattr(storage_module, "BAND_ENTRIES", three_types.X.nnz // 2)
+        ad.AnnData(three_types.X.tocsc(), three_types.obs, three_types.var).write_h5ad(tmp_path / "csc.h5ad")
+        adata = ad.read_h5ad(tmp_path / "csc.h5ad", backed="r")
     elif storage == "zarr":
         store = zarr.open_group(folder / "cells.zarr", mode="r")
         adata = ad.AnnData(ad.io.sparse_dataset(store["X"]), obs=three_types.obs, var=three_types.var)

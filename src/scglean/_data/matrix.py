@@ -1,20 +1,23 @@
-"""The one place that knows matrix types. Everything else sees clean CSR blocks."""
+"""Passes over a matrix of any storage. Everything else sees clean CSR blocks."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 from scipy import sparse
 
 from scglean._data.progress import progress_bar
+from scglean._data.storage import bands, blocks_of, is_dask, on_disk, read_band, read_blocks
 
-#: Entries, zeros included, in one block of rows: 64 MB if the block is dense float32.
-BLOCK_ENTRIES = 2**24
 #: Dask chunks that are computed together: enough for a large cluster, and a step of the progress bar.
 _CHUNKS_AT_ONCE = 256
+#: Threads of a pass in this process. Each holds a band, so more would cost memory.
+_MOST_THREADS = 4
 
 Result = TypeVar("Result")
 #: Takes the place of some consecutive rows, and their values.
@@ -44,6 +47,7 @@ class Matrix:
         if len(data.shape) != 2 or 0 in data.shape:
             raise ValueError(f"Expected a matrix of cells by genes, but its shape is {tuple(data.shape)}.")
         self.data, self.columns, self.progress = data, columns, progress
+        self._bands = bands(data)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -67,15 +71,15 @@ class Matrix:
         return Matrix(self.data, progress=self.progress)
 
     def map(self, function: BlockFunction[Result]) -> Iterator[Result]:
-        """A pass: ``function`` of each block, in order. On Dask, it runs where the data is."""
+        """A pass: ``function`` of each block, in order. It runs in threads, or on Dask's workers."""
         with progress_bar("Reading cells", self.shape[0], show=self.progress) as bar:
-            for span, results in self._on_dask(function) if _is_dask(self.data) else self._here(function):
+            for span, results in self._on_dask(function) if is_dask(self.data) else self._here(function):
                 yield from results
                 bar.update(span.stop - span.start)
 
     def blocks(self, columns: np.ndarray | None = None) -> Iterator[tuple[slice, sparse.csr_array]]:
         """The blocks themselves, each with its place."""
-        if not _is_dask(self.data):
+        if not is_dask(self.data):
             return self.genes(columns).map(lambda span, block: (span, block))
         # One chunk at a time, or the whole matrix would come to this process at once.
         return (pair for _, pairs in self.genes(columns)._on_dask(lambda *pair: pair, 1) for pair in pairs)
@@ -99,8 +103,20 @@ class Matrix:
         return dask.array.concatenate([chunk(*pair) for pair in self._tasks(function)])
 
     def _here(self, function: BlockFunction[Result]) -> Iterator[tuple[slice, list[Result]]]:
-        for span in _spans(*self.data.shape):
-            yield span, [function(span, _clean(_rows(self.data, span), self.columns))]
+        def of_band(band: slice) -> tuple[slice, list[Result]]:
+            return band, [function(*pair) for pair in read_blocks(self.data, band, self.columns)]
+
+        if len(self._bands) == 1 or on_disk(self.data, "csc"):  # whose bands are large
+            yield from map(of_band, self._bands)
+            return
+        # Executor.map would run ahead of a slow consumer, until it held the whole matrix.
+        n_threads, pending = min(cpu_count(), _MOST_THREADS), deque[Future]()
+        with ThreadPoolExecutor(n_threads) as pool:
+            for band in self._bands:
+                pending.append(pool.submit(of_band, band))
+                if len(pending) > n_threads:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
 
     def _on_dask(
         self, function: BlockFunction[Result], at_once: int = _CHUNKS_AT_ONCE
@@ -116,16 +132,14 @@ class Matrix:
         """For each chunk of rows, a delayed list of the results of its blocks."""
         from dask import delayed
 
-        if _is_dask(self.data):
-            rows = self.data.rechunk({1: -1})
-            spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *rows.chunks[0]]).tolist())]
-            chunks = list(rows.to_delayed().ravel())
+        if is_dask(data := self.data):
+            chunks = list(data.rechunk({1: -1}).to_delayed().ravel())
         else:
-            spans, data = list(_spans(*self.data.shape)), self.data
-            read = delayed(lambda span: data[span])
-            chunks = [read(span) for span in spans]
+            read = delayed(lambda band: read_band(data, band))
+            chunks = [read(band) for band in self._bands]
         shared = delayed(_BlockWise(function, self.columns), traverse=False)  # sent once to each worker
-        return [(span, shared.apply(span.start, chunk)) for span, chunk in zip(spans, chunks, strict=True)]
+        places = zip(self._bands, chunks, strict=True)
+        return [(band, shared.apply(band.start, chunk)) for band, chunk in places]
 
 
 class _BlockWise:
@@ -135,54 +149,11 @@ class _BlockWise:
         self.function, self.columns = function, columns
 
     def apply(self, first_row: int, chunk: Any) -> list:
-        chunk = chunk.tocsr() if sparse.issparse(chunk) else chunk
-        return [
-            self.function(
-                slice(first_row + span.start, first_row + span.stop), _clean(_rows(chunk, span), self.columns)
-            )
-            for span in _spans(*chunk.shape)
-        ]
-
-
-def _is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__")
-
-
-def _spans(n_rows: int, n_columns: int) -> Iterator[slice]:
-    step = max(1, BLOCK_ENTRIES // n_columns)
-    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
-
-
-def _rows(data: Any, span: slice) -> Any:
-    if not sparse.issparse(data):
-        return data[span]
-    # SciPy's own slice converts the whole matrix if its two index arrays differ in type, as a file's may.
-    entries = slice(data.indptr[span.start], data.indptr[span.stop])
-    indptr = (data.indptr[span.start : span.stop + 1] - entries.start).astype(np.int32)
-    parts = data.data[entries], data.indices[entries], indptr
-    return sparse.csr_array(parts, shape=(len(indptr) - 1, data.shape[1]))
+        return [self.function(span, block) for span, block in blocks_of(chunk, first_row, self.columns)]
 
 
 def _stack(blocks: list[sparse.csr_array]) -> sparse.csr_matrix:
     return sparse.csr_matrix(sparse.vstack(blocks, format="csr"))
-
-
-def _clean(raw: Any, columns: np.ndarray | None) -> sparse.csr_array:
-    raw = sparse.csr_array(raw) if sparse.issparse(raw) else np.asarray(raw)
-    if columns is not None:
-        raw = raw[:, columns]
-    if not sparse.issparse(raw):
-        # SciPy's own conversion goes through coordinates, and takes five times as long.
-        stored = (values := raw.astype(np.float32, copy=False)) != 0
-        indices = np.broadcast_to(np.arange(raw.shape[1], dtype=np.int32), raw.shape)[stored]
-        indptr = np.append(0, np.cumsum(np.count_nonzero(stored, axis=1))).astype(np.int32)
-        return sparse.csr_array((values[stored], indices, indptr), shape=raw.shape)
-    parts = raw.data.astype(np.float32), raw.indices.astype(np.int32), raw.indptr.astype(np.int32)
-    block = sparse.csr_array(parts, shape=raw.shape)
-    block.sum_duplicates()
-    if not block.data.all():
-        block.eliminate_zeros()
-    return block
 
 
 def as_matrix(data: Any, *, progress: bool = False) -> Matrix:

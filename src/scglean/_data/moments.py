@@ -29,6 +29,8 @@ def group_sums(
     block: sparse.csr_array, values: np.ndarray | None, groups: np.ndarray, n_groups: int
 ) -> np.ndarray:
     """(n_groups, n_genes) sums of ``values``, or counts of stored entries if it is None."""
+    if n_groups == 1 and values is not None:  # several times as fast
+        return gene_sums(block, values)[None]
     n_genes = block.shape[1]
     slots = per_entry(block, groups.astype(np.int64) * n_genes) + block.indices
     return np.bincount(slots, values, n_groups * n_genes).reshape(n_groups, n_genes)

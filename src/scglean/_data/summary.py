@@ -63,10 +63,11 @@ def scan(matrix: Matrix, rows: np.ndarray, *, allow_nan: bool = False) -> Summar
     return Summary(np.concatenate(library_sizes), rows, sparse.vstack(parts, format="csr"), faults)
 
 
-def row_totals(block: sparse.csr_array) -> np.ndarray:
-    """Summed in double precision, where counts add exactly and so in any order."""
+def row_totals(block: sparse.csr_array, values: np.ndarray | None = None) -> np.ndarray:
+    """Of the stored entries, or of ``values`` in their place. In double precision, counts add exactly."""
+    values = block.data if values is None else values
     totals, filled = np.zeros(block.shape[0]), np.diff(block.indptr) > 0
-    totals[filled] = np.add.reduceat(block.data, block.indptr[:-1][filled], dtype=np.float64)
+    totals[filled] = np.add.reduceat(values, block.indptr[:-1][filled], dtype=np.float64)
     return totals
 
 

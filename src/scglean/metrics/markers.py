@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import entr
 
+from scglean._data.matrix import per_entry
 from scglean._data.moments import group_sums
 
 
@@ -20,29 +21,31 @@ def cluster_specific_score(means: np.ndarray) -> np.ndarray:
 
 
 def describe_markers(
-    log_normalised: sparse.csr_array, groups: np.ndarray, names: list[str]
+    log_normalised: sparse.csr_array, groups: np.ndarray, names: list[str], weights: np.ndarray
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """For each gene, the group in which it is highest and by how much; and the groups' mean log values.
 
-    ``groups`` holds each cell's index into ``names``. The fold change is of mean normalised
-    expression, inside the group over outside it, with one molecule added to each side.
+    ``groups`` holds each cell's index into ``names``, and each cell counts by its weight. The fold
+    change is of mean normalised expression, inside the group over outside it, with one molecule
+    added to each side.
     """
     n_groups, genes = len(names), np.arange(log_normalised.shape[1])
-    sizes = np.bincount(groups, minlength=n_groups)
+    sizes, of_entry = np.bincount(groups, weights, n_groups), per_entry(log_normalised, weights)
     logs, levels, expressing = (
-        group_sums(log_normalised, values, groups, n_groups)
-        for values in (log_normalised.data, np.expm1(log_normalised.data), None)
+        group_sums(log_normalised, values * of_entry, groups, n_groups)
+        for values in (log_normalised.data, np.expm1(log_normalised.data), 1)
     )
-    means = logs / np.maximum(sizes, 1)[:, None]
+    divisors = np.where(sizes > 0, sizes, 1)
+    means = logs / divisors[:, None]
     best = means.argmax(0)
-    n_in = np.maximum(sizes[best], 1)
-    n_out = np.where(n_in < len(groups), len(groups) - n_in, np.nan)
+    n_in = divisors[best]
+    n_out = np.where(n_in < sizes.sum(), sizes.sum() - n_in, np.nan)
     level_in, level_out = levels[best, genes], levels.sum(0) - levels[best, genes]
     table = {
         "group": pd.Categorical.from_codes(best, names),
         "log2_fold_change": np.log2((level_in + 1) / n_in) - np.log2((level_out + 1) / n_out),
         "share_in": expressing[best, genes] / n_in,
         "share_out": (expressing.sum(0) - expressing[best, genes]) / n_out,
-        "specificity": cluster_specific_score(levels / np.maximum(sizes, 1)[:, None]),
+        "specificity": cluster_specific_score(levels / divisors[:, None]),
     }
     return pd.DataFrame(table), means

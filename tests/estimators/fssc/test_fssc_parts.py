@@ -33,14 +33,17 @@ def test_the_screen_counts_planted_directions_and_not_batches(n_types):
 def test_the_tree_leaves_one_cloud_whole(n_dimensions):
     rng = np.random.default_rng(0)
     cloud = rng.normal(size=(2000, n_dimensions)) * np.linspace(3, 1, n_dimensions)
-    assert grow_tree(torch.tensor(cloud, dtype=torch.float32), None, rng).n_clusters(1) == 1
+    assert grow_tree(torch.tensor(cloud, dtype=torch.float32), np.ones(2000), None, rng).n_clusters(1) == 1
 
 
 def test_the_tree_finds_clouds_of_very_different_sizes():
     rng = np.random.default_rng(0)
     truth = np.repeat(np.arange(5), [900, 600, 400, 90, 10])
     tree = grow_tree(
-        torch.tensor(rng.normal(size=(2000, 10)) + 10 * np.eye(10)[truth], dtype=torch.float32), None, rng
+        torch.tensor(rng.normal(size=(2000, 10)) + 10 * np.eye(10)[truth], dtype=torch.float32),
+        np.ones(2000),
+        None,
+        rng,
     )
     assert tree.n_clusters(1) == 5
     assert adjusted_rand_score(truth, tree.labels(5)) > 0.99
@@ -84,7 +87,7 @@ def test_a_rare_type_beside_a_wide_one_gets_its_own_cluster_among_many_cells():
     points = 12 * np.eye(16)[types.clip(max=2)] + 0.7 * rng.standard_normal((len(types), 16))
     points[:, 3] += np.where(types == 2, rng.uniform(-6, 6, len(types)), 0)
     points[types == 3, 3:5] += 4, 6  # off to one side of the long third cloud
-    tree = grow_tree(torch.from_numpy(points).float(), None, rng)
+    tree = grow_tree(torch.from_numpy(points).float(), np.ones(len(types)), None, rng)
     labels = tree.labels(tree.n_clusters(1))
     own = labels == labels[-1]
     assert (own & (types == 3)).sum() / (own | (types == 3)).sum() > 0.9

@@ -34,6 +34,9 @@ _RARE_SHARE, _RARE_SEPARATION = 0.025, 4.4
 #: It also stays apart from a wide group if it is so far from each of that group's leaves. The nearest
 #: of many leaves is a noisy measure, so its margin is wide, and only large data can pass it.
 _RARE_GAP, _GAP_MARGIN = 3.5, 15
+#: An atlas has many tiny clumps. Under this share, both distances grow as the group shrinks, and under
+#: half of it a leaf is no bridge between groups.
+_TINY_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -79,16 +82,23 @@ def directions(latent: Tensor) -> Tensor:
     return normalize(axes * spreads**0.75, dim=1)
 
 
-def grow_tree(latent: Tensor, n_clusters: int | None, rng: np.random.Generator) -> ClusterTree:
-    """Split the cells by k-means into many more groups than are wanted, then merge them pair by pair."""
+def grow_tree(
+    latent: Tensor, weights: np.ndarray, n_clusters: int | None, rng: np.random.Generator
+) -> ClusterTree:
+    """Split the cells by k-means into many more groups than are wanted, then merge them pair by pair.
+
+    Shares, means and spreads are those of the whole population, in which a cell counts by its weight.
+    """
     n_cells, wanted = len(latent), n_clusters or 1
     n_leaves = min(n_cells, max(2 * wanted, min(_N_LEAVES, n_cells // _LEAST_CELLS)))
     on_sphere = directions(latent)
     leaves = _leaves(on_sphere, n_leaves, rng)
     points = on_sphere.double().numpy()
-    groups = _Groups.of(latent.double().numpy(), points, leaves)
-    gaps = _Groups.of(points, points, leaves).separations(_GAP_MARGIN)  # of two groups' nearest leaves
-    gaps[np.minimum(groups.sizes[:, None], groups.sizes) < 2 * _LEAST_CELLS] = np.nan
+    groups = _Groups.of(latent.double().numpy(), points, leaves, weights)
+    # Between two groups' nearest leaves.
+    gaps = _Groups.of(points, points, leaves, weights).separations(_GAP_MARGIN)
+    slight = (groups.sizes < 2 * _LEAST_CELLS) | (groups.masses < _TINY_SHARE / 2 * weights.sum())
+    gaps[slight] = gaps[:, slight] = np.nan
     cluster, levels, costs, separations = np.arange(len(groups.sizes)), [], [], []
     while len(groups.sizes) > 1:
         separation = groups.separations()
@@ -123,14 +133,21 @@ class _Groups(NamedTuple):
     """Sums over each group's cells, which add when groups merge."""
 
     sizes: np.ndarray
+    masses: np.ndarray  #: of the weights, by which the rest are multiplied
     directions: np.ndarray
     points: np.ndarray
     products: np.ndarray
 
     @classmethod
-    def of(cls, points: np.ndarray, on_sphere: np.ndarray, labels: np.ndarray) -> "_Groups":
+    def of(
+        cls, points: np.ndarray, on_sphere: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    ) -> "_Groups":
         members = (np.flatnonzero(labels == group) for group in range(labels.max() + 1))
-        sums = [(len(m), on_sphere[m].sum(0), points[m].sum(0), points[m].T @ points[m]) for m in members]
+        on_sphere, weighted = on_sphere * weights[:, None], points * weights[:, None]
+        sums = [
+            (len(m), weights[m].sum(), on_sphere[m].sum(0), weighted[m].sum(0), weighted[m].T @ points[m])
+            for m in members
+        ]
         return cls(*(np.array(values, dtype=np.float64) for values in zip(*sums, strict=True)))
 
     def merged(self, a: int, b: int) -> "_Groups":
@@ -141,8 +158,8 @@ class _Groups(NamedTuple):
 
     def separations(self, margin: float = 3) -> np.ndarray:
         """Standard deviations between each two groups along the line through their means, less a margin."""
-        means = self.points / self.sizes[:, None]
-        covariances = self.products / self.sizes[:, None, None] - means[:, :, None] * means[:, None]
+        means = self.points / self.masses[:, None]
+        covariances = self.products / self.masses[:, None, None] - means[:, :, None] * means[:, None]
         lines = means[:, None] - means
         spread = np.einsum("abi,abi->ab", lines @ covariances, lines).clip(0)
         separation = (lines**2).sum(2) / np.sqrt((spread + spread.T) / 2 + 1e-12)
@@ -152,10 +169,11 @@ class _Groups(NamedTuple):
 
     def costs(self, separations: np.ndarray, gaps: np.ndarray) -> np.ndarray:
         """Separation can move a cost to just the other side of the limit, where the order is kept."""
-        means, shares = self.directions / self.sizes[:, None], self.sizes / self.sizes.sum()
+        means, shares = self.directions / self.masses[:, None], self.masses / self.masses.sum()
         cost = ((means[:, None] - means) ** 2).sum(2) * (1 / shares[:, None] + 1 / shares) ** -_SIZE_POWER
         rare = (shares < _RARE_SHARE) & (self.sizes >= 2 * _LEAST_CELLS)
-        distinct = (separations > _RARE_SEPARATION) | (gaps > _RARE_GAP)
+        doubt = np.maximum(_TINY_SHARE / np.minimum(shares[:, None], shares), 1)
+        distinct = (separations > _RARE_SEPARATION * doubt) | (gaps > _RARE_GAP * doubt)
         least = np.where((rare[:, None] | rare) & distinct, 1 + cost / 2, 0)
         needed = _LEAST_SEPARATION if means.shape[1] <= _FEW_DIMENSIONS else _LEAST_SEPARATION_IN_MANY
         most = np.where(separations < needed, 1 - 0.1 / (1 + cost), np.inf)

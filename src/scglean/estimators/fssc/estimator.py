@@ -27,9 +27,11 @@ from scglean.estimators.fssc.labeller import Labeller
 from scglean.estimators.fssc.outcome import describe_genes, label_cells
 from scglean.estimators.fssc.paper_path import paper_path
 from scglean.estimators.fssc.path import Path, choose_round
+from scglean.estimators.fssc.polish import polish
 from scglean.estimators.fssc.problem import Problem
 from scglean.estimators.fssc.schedules import SCHEDULES, FastSchedule, PaperSchedule
 from scglean.estimators.fssc.start import find_start
+from scglean.estimators.sampling import pilot_size, training_sample
 
 MOST_CLUSTERS = 200
 
@@ -109,16 +111,18 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         included = np.asarray(() if include is None else include, dtype=np.int64)
         schedule, device = self._check_parameters(matrix.shape[0], len(included)), resolve_device(self.device)
         names, codes = names_of(X, gene_names, matrix.shape[1]), batch_codes(batches, matrix.shape[0])[1]
-        summary = summarise(matrix, rng)
+        summary = summarise(matrix, rng, pilot_size(matrix.shape[0]))
         require_counts(summary, check_scale=self.check_counts)
-        factors = size_factors(summary.library_sizes[summary.rows], summary.median_library)
-        sample = Cells(summary.sample, factors, np.unique(codes[summary.rows], return_inverse=True)[1])
-        scores = excess_variance(log_normalise(sample.counts, factors), sample.batches)
-        candidates = choose_candidates(sample.counts, scores, mask=mask, include=included, exclude=exclude)
+        sample = training_sample(matrix, summary, rng)
+        factors = size_factors(summary.library_sizes[sample.rows], summary.median_library)
+        cells = Cells(sample.counts, factors, np.unique(codes[sample.rows], return_inverse=True)[1])
+        scores = excess_variance(log_normalise(cells.counts, factors), cells.batches)
+        candidates = choose_candidates(cells.counts, scores, mask=mask, include=included, exclude=exclude)
         self._check_candidates(candidates, included)
         with progress_bar("FSSC", 1, show=self.progress) as bar, one_blas_thread():
             problem = Problem(
-                sample.genes(candidates),
+                cells.genes(candidates),
+                sample.weights,
                 scores[candidates],
                 pd.Index(candidates).get_indexer(included),
                 self.n_clusters,
@@ -129,22 +133,26 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
                 lambda done: bar.update(max(done - bar.n, 0)),
             )
             path = _run(problem, schedule)
+            self.path_ = path.table()
+            rule = schedule.round_choice if self.round_choice == "auto" else self.round_choice
+            self.round_ = choose_round(self.path_, rule)
+            model = path.rounds[self.round_].model
+            if isinstance(schedule, FastSchedule) and path.has_structure:
+                model = polish(model, problem, path.reference(), schedule.keep)
 
-        self.path_, self.cluster_evidence_, self.has_structure_ = (
-            path.table(),
-            path.evidence,
-            path.has_structure,
-        )
-        rule = schedule.round_choice if self.round_choice == "auto" else self.round_choice
-        self.round_ = choose_round(self.path_, rule)
-        model = path.rounds[self.round_].model
+        self.cluster_evidence_, self.has_structure_ = path.evidence, path.has_structure
         self.ranking_, self.n_genes_ = candidates[path.ranking()], self.n_genes or len(model.genes)
         model, library = replace(model, genes=candidates[model.genes]), Library.of(summary.sample, names)
-        found = label_cells(Labeller(model, library, summary.median_library), matrix, summary, path)
+        labeller = Labeller(model, library, summary.median_library)
+        found = label_cells(labeller, matrix, summary.library_sizes, sample, path)
         self.labeller_, self.embedding_ = found.labeller, found.latent
         self.labels_, self.confidence_ = found.labels, found.confidence
         self.markers_, self.cluster_means_, self.agreement_ = describe_genes(
-            problem.cells.genes(path.ranking()), found.labels[summary.rows], self.n_genes_, found.labeller
+            problem.cells.genes(path.ranking()),
+            found.labels[sample.rows],
+            sample.weights,
+            self.n_genes_,
+            found.labeller,
         )
         if not self.has_structure_:
             warnings.warn("FSSC found no structure: these cells look like one population.", stacklevel=2)
@@ -162,7 +170,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     def predict(self, X: Any, *, gene_names: Any = None) -> np.ndarray:
         """The cluster of each cell: the argmax of the DEC head."""
         latent = self.transform(X, gene_names=gene_names)
-        return self.labeller_.model.log_assignment(latent).argmax(1)
+        return self.labeller_.model.assign(latent)[0]
 
     def fit_transform(self, X: Any, y: None = None, **kwargs: Any) -> np.ndarray:
         """Fit, and return ``embedding_``."""

@@ -16,6 +16,7 @@ from scglean._torch.thinning import split_molecules
 from scglean.estimators.fssc.alignment import follows_batch
 from scglean.estimators.fssc.leaders import leading_genes
 from scglean.estimators.fssc.path import Path
+from scglean.estimators.fssc.polish import rarity
 from scglean.estimators.fssc.problem import Problem
 from scglean.estimators.fssc.schedules import FastSchedule
 from scglean.estimators.fssc.start import PRETRAINING_SHARE, Start, find_start
@@ -66,8 +67,8 @@ class _Walk:
         self.labels, self.target = posterior.argmax(1).numpy(), posterior.to(problem.device)
         self.network.place_centres(group_means(start.latent, posterior.argmax(1), posterior.shape[1]))
         self.optimiser = Adam(self.network.parameters(), schedule.rate, beta2=0.99)
-        rarity = np.bincount(self.labels)[self.labels] ** -0.5  # so that a rare cluster keeps its markers
-        self.rows = minibatches(len(rarity), schedule.batch_size, problem.rng, rarity)
+        # A rare cluster is drawn more often, so that it keeps its markers.
+        self.rows = minibatches(len(self.labels), schedule.batch_size, problem.rng, rarity(self.labels))
         self.decoded = self.network.genes
 
     def train(self, n_steps: int, after_step: Callable[[], None] | None = None) -> Tensor:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from scglean._data.cells import Cells
+from scglean._data.storage import spans
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.dec import soft_assignment
 from scglean._torch.device import CPU, to_array, to_tensor
@@ -34,6 +36,15 @@ class Model:
         points, centres = (to_tensor(values, CPU).double() for values in (latent, self.centres))
         return to_array(soft_assignment(points, centres).log())
 
+    def assign(self, latent: np.ndarray, sharpness: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's cluster, and the probability of it under that power of Q, a few cells at a time."""
+        labels, probabilities = np.empty(len(latent), dtype=np.int64), np.empty(len(latent))
+        for rows in spans(len(latent), 4096):
+            logs = self.log_assignment(latent[rows])
+            labels[rows] = logs.argmax(1)
+            probabilities[rows] = to_array(torch.from_numpy(sharpness * logs).softmax(1).amax(1))
+        return labels, probabilities
+
 
 def fit_sharpness(log_assignment: np.ndarray, reference: np.ndarray) -> float:
     """The power of Q that best predicts the ``reference`` probabilities of its clusters.
@@ -45,8 +56,3 @@ def fit_sharpness(log_assignment: np.ndarray, reference: np.ndarray) -> float:
         return -float((reference * log_softmax(power * log_assignment, axis=1)).sum(1).mean())
 
     return float(minimize_scalar(cross_entropy, bounds=(0, 50), method="bounded", options={"xatol": 0.01}).x)
-
-
-def confidence(log_assignment: np.ndarray, sharpness: float, n_molecules: np.ndarray) -> np.ndarray:
-    """The probability of each cell's label, which is worth nothing where the model's genes have no counts."""
-    return softmax(sharpness * log_assignment, axis=1).max(1) * (1 - 0.5**n_molecules)

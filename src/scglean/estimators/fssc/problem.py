@@ -14,6 +14,7 @@ class Problem:
     """One fit's data and settings. A gene is a column of ``cells`` from here on."""
 
     cells: Cells  #: the training cells and the candidate genes
+    weights: np.ndarray  #: how many cells each training cell stands for, scaled to a mean of 1
     scores: np.ndarray  #: each gene's variance above the trend
     included: np.ndarray  #: genes that are never removed, best first
     n_clusters: int | None
