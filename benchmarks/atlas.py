@@ -1,11 +1,13 @@
-"""Large data grown from pbmc3k: FSSC beside scanpy, from disk, and a pass on one and two workers.
+"""Large data grown from real cells: FSSC beside scanpy, from disk, on Dask, and on each device.
 
-python -m benchmarks.atlas FOLDER [route] [rare] [disk] [workers] [growth]
+python -m benchmarks.atlas FOLDER [route] [rare] [others] [disk] [workers] [growth] [devices]
 
-The files take 8 GB in FOLDER. Each measurement has a process of its own. Linux only.
+The files take 17 GB in FOLDER. Each measurement has a process of its own. Linux only.
 """
 
+import os
 import sys
+from itertools import product
 from pathlib import Path
 
 import anndata as ad
@@ -17,33 +19,34 @@ from scipy import sparse
 from sklearn.neighbors import kneighbors_graph
 
 import scglean as sg
-from benchmarks.harness import load_cells, save, timed, yardstick
+from benchmarks.harness import CELL_SETS, load_cells, save, timed, yardstick
 from benchmarks.processes import apart, peak_megabytes
 
-RARE, RARE_SHARE, MOLECULES = "DC", 0.002, 2200
+RARE_SHARE, MOLECULES = 0.002, 2200
 
 
-def grow(folder, n_cells):
+def grow(folder, n_cells, source="pbmc3k"):
     """Each cell draws its molecules from a real cell and that cell's 15 neighbours of the same type.
 
-    The file is sorted by cell type.
+    The file is sorted by cell type. Its rare type is the source's smallest, or pbmc3k's dendritic cells.
     """
-    if (path := folder / f"atlas_{n_cells}.h5ad").exists():
+    if (path := folder / f"{source}_{n_cells}.h5ad").exists():
         return path
-    real, rng = load_cells("pbmc3k"), np.random.default_rng(0)
+    real, rng = load_cells(source), np.random.default_rng(0)
     real = real[np.argsort(real.obs["cell_type"].to_numpy(), kind="stable")].copy()
     types = real.obs["cell_type"].to_numpy()
+    rare = "DC" if source == "pbmc3k" else real.obs["cell_type"].value_counts().index[-1]
     logs = yardstick.lognorm(real.X.toarray())[:, yardstick.variable_genes(real)]
     graph = kneighbors_graph(sc.pp.pca(logs, n_comps=20), 16, include_self=True)
     profiles = sparse.csr_array(graph.multiply(types[:, None] == types)) @ sparse.csr_array(real.X)
     shares = np.where(
-        types == RARE, RARE_SHARE / np.sum(types == RARE), (1 - RARE_SHARE) / np.sum(types != RARE)
+        types == rare, RARE_SHARE / np.sum(types == rare), (1 - RARE_SHARE) / np.sum(types != rare)
     )
     copies = rng.multinomial(n_cells, shares)
     depths = np.asarray(real.X.sum(1)).ravel()
-    depths = (depths * MOLECULES / depths.mean()).astype(int)
+    depths = (depths * min(MOLECULES / depths.mean(), 1)).astype(int)
     obs = pd.DataFrame({"cell_type": pd.Categorical(np.repeat(types, copies))}).rename(index=str)
-    ad.AnnData(obs=obs, var=real.var[[]]).write_h5ad(partial := path.with_suffix(".part"))
+    ad.AnnData(obs=obs, var=real.var[[]], uns={"rare": rare}).write_h5ad(partial := path.with_suffix(".part"))
     with h5py.File(partial, "a") as file:
         empty = sparse.csr_matrix((0, real.n_vars), dtype=np.float32)
         ad.io.write_elem(file, "X", empty, dataset_kwargs={"chunks": (2**18,), "indptr_dtype": "int64"})
@@ -66,10 +69,12 @@ def draw(profile, n_cells, depth, rng):
     return counts
 
 
-def cluster(path, method, backed=None, seed=0):
+def cluster(path, method, backed=None, seed=0, device="cpu"):
     adata = ad.read_h5ad(path, backed=backed)
+    rare = adata.uns["rare"]
     if method == "fssc":
-        seconds, labels = timed(sg.tl.fssc, adata, random_state=seed, progress=False)[1], adata.obs["fssc"]
+        seconds = timed(sg.tl.fssc, adata, random_state=seed, device=device, progress=False)[1]
+        labels = adata.obs["fssc"]
     else:
         result, seconds = timed(yardstick.scanpy_route, adata)
         labels = result.obs["leiden"]
@@ -80,10 +85,12 @@ def cluster(path, method, backed=None, seed=0):
         "seconds": seconds,
         "peak_mb": peak_megabytes(),
         "ari": yardstick.ari(adata, labels),
+        "clusters": labels.nunique(),
+        "jaccard_rare": jaccard[rare],
     }
     if method == "fssc":
-        row["dendritic_markers"] = " ".join(sg.get.markers(adata).get(table.loc[RARE].idxmax(), ()))
-    return row | {"jaccard_dendritic": jaccard[RARE], "jaccard_platelet": jaccard["Platelet"]}
+        row["rare_markers"] = " ".join(sg.get.markers(adata).get(table.loc[rare].idxmax(), ())[:5])
+    return row
 
 
 def read_twice(path):
@@ -99,10 +106,55 @@ def rare(folder):
     return [apart(cluster, grow(folder, 200_000), "fssc", None, seed) for seed in range(5)]
 
 
+def others(folder):
+    """The same comparison on the other sets, whose smallest type is the rare one."""
+    runs = [("fssc", 0), ("fssc", 1), ("fssc", 2), ("scanpy", 0)]
+    return [
+        {"data": source} | apart(cluster, grow(folder, 200_000, source), method, None, seed)
+        for source in CELL_SETS
+        if source != "pbmc3k"
+        for method, seed in runs
+    ]
+
+
+def prepare_cache(path, *, cached):
+    """Put the whole file into the system's cache, or none of it."""
+    if cached:
+        read_twice(path)
+        return
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def disk(folder):
-    path = grow(folder, 1_000_000)
-    n_stored, reading = timed(read_twice, path)
-    return [apart(cluster, path, "fssc", "r") | {"reading_twice": reading, "per_cell": n_stored / 1e6}]
+    path, rows = grow(folder, 1_000_000), []
+    for cached in (False, True) * 3:
+        prepare_cache(path, cached=cached)
+        reading = timed(read_twice, path)[1]
+        prepare_cache(path, cached=cached)
+        rows.append(
+            {"cached": cached, "reading_twice": reading} | apart(cluster, path, "fssc", "r", len(rows))
+        )
+    return rows
+
+
+def warm_call(path, device):
+    cluster(grow(path.parent, 5000), "fssc", device=device)
+    return cluster(path, "fssc", device=device)
+
+
+def devices(folder):
+    """In memory, after a first call: on the CPU, and on the GPU if there is one."""
+    from scglean._torch.device import device_names
+
+    paths = {n_cells: grow(folder, n_cells) for n_cells in (5000, 1_000_000)}
+    return [
+        {"device": device, "cells": n_cells} | apart(warm_call, path, device)
+        for device in device_names()
+        if ":" not in device
+        for n_cells, path in paths.items()
+    ]
 
 
 def workers(folder):
@@ -144,10 +196,14 @@ def call(path, name):
 
 def growth(folder):
     names = ("fssc", "clearf_pp", "design_panel", "scsdae_impute", "evaluate", "annotate")
-    return [apart(call, grow(folder, n_cells), name) for name in names for n_cells in (100_000, 1_000_000)]
+    rows = []
+    for name, n_cells in product(names, (100_000, 1_000_000)):
+        prepare_cache(path := grow(folder, n_cells), cached=True)
+        rows.append(apart(call, path, name))
+    return rows
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (route, rare, disk, workers, growth)}
+    parts = {part.__name__: part for part in (route, rare, others, disk, workers, growth, devices)}
     for name in sys.argv[2:] or parts:
         print(save(f"atlas_{name}", parts[name](Path(sys.argv[1]))).round(3).to_string(), flush=True)

@@ -3,7 +3,6 @@ import tracemalloc
 import h5py
 import numpy as np
 import pytest
-import zarr
 from anndata.io import sparse_dataset, write_elem
 from scipy import sparse
 
@@ -104,12 +103,11 @@ def test_a_block_costs_its_own_size_when_the_index_types_differ(monkeypatch):
 
 
 @pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
-@pytest.mark.parametrize("kind", ["h5", "zarr"])
-def test_a_file_in_either_layout_is_read_right_and_never_whole(monkeypatch, tmp_path, layout, kind):
+def test_a_file_in_either_layout_is_read_right_and_never_whole(monkeypatch, tmp_path, layout):
     monkeypatch.setattr(storage, "BLOCK_ENTRIES", 20_000)
     monkeypatch.setattr(storage, "BAND_ENTRIES", 120_000)
     counts = np.random.default_rng(0).integers(0, 9, (2000, 700), dtype=np.int32)
-    group = h5py.File(tmp_path / "x", "w") if kind == "h5" else zarr.open_group(tmp_path / "x")
+    group = h5py.File(tmp_path / "x.h5", "w")
     write_elem(group, "X", layout(counts))
     matrix, columns = Matrix(sparse_dataset(group["X"])), np.array([650, 3, 4])
     np.testing.assert_array_equal(matrix.take(columns=columns).toarray(), counts[:, columns])

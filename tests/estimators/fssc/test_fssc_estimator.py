@@ -64,3 +64,10 @@ def test_more_candidates_than_the_network_reads_all_get_a_rank():
     model = sg.FSSC(schedule=BRIEF).fit(adata.X, mask=np.ones(2600, dtype=bool))
     assert sorted(model.ranking_) == list(np.flatnonzero(adata.X.getnnz(0)))
     assert adjusted_rand_score(adata.obs["cell_type"], model.labels_) > 0.9
+
+
+def test_a_rare_type_without_the_markers_of_any_common_one_is_found():
+    adata = sg.datasets.simulate(4000, 600, n_types=3, rare=[0.005], signal=1.5)
+    types = adata.obs["cell_type"].cat.codes.to_numpy()
+    rare, own = types == 3, sg.FSSC().fit(adata.X).labels_ == 3
+    assert (rare & own).sum() / (rare | own).sum() > 0.8

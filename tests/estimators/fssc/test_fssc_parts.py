@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,10 +10,14 @@ from sklearn.metrics import adjusted_rand_score
 
 import scglean as sg
 from scglean._data.cells import Cells
+from scglean._torch.count_encoder import CountEncoder
+from scglean._torch.device import CPU
+from scglean._torch.k_means import group_means
 from scglean.estimators.fssc.cluster_tree import grow_tree
 from scglean.estimators.fssc.mixture import class_posterior
 from scglean.estimators.fssc.model import Model
 from scglean.estimators.fssc.path import Path, Round, choose_round
+from scglean.estimators.fssc.polish import polish
 from scglean.estimators.fssc.screen import screen
 
 
@@ -91,3 +97,21 @@ def test_a_rare_type_beside_a_wide_one_gets_its_own_cluster_among_many_cells():
     labels = tree.labels(tree.n_clusters(1))
     own = labels == labels[-1]
     assert (own & (types == 3)).sum() / (own | (types == 3)).sum() > 0.9
+
+
+def test_polishing_moves_a_border_to_where_the_whole_population_has_it():
+    """Two Poisson types of 99% and 1%, of which the sample holds equally many."""
+    rng, rates = np.random.default_rng(0), np.array([[6.0, 6.0], [6.0, 18.0]])
+    types = np.arange(4000) % 2
+    counts = sparse.csr_array(rng.poisson(rates[types]).astype(np.float32))
+    cells = Cells(counts, np.ones(4000, dtype=np.float32), np.zeros(4000, dtype=np.int64))
+    encoder = CountEncoder.random([16, 4], cells, rng, CPU)
+    centres = group_means(encoder.embed(cells), torch.from_numpy(types), 2).numpy()
+    model = Model(np.arange(2), encoder.to_arrays(), centres)
+
+    def errors(weights):
+        problem = SimpleNamespace(cells=cells, weights=weights / weights.mean(), rng=rng)
+        polished = polish(model, problem, np.eye(2)[types], 1.0)
+        return np.mean(polished.assign(polished.embed(cells))[0][types == 0])
+
+    assert errors(np.array([99.0, 1.0])[types]) < errors(np.ones(4000)) / 3

@@ -19,6 +19,8 @@ from scglean._torch.k_means import k_means, settle
 #: The least number of leaves. Large data get one for so many cells, and the further ones start among
 #: the cells that the first fit worst, so many for each: that is where a rare type lies.
 _N_LEAVES, _CELLS_PER_LEAF, _MISFITS_PER_LEAF = 80, 250, 40
+#: Of the viewpoint above the centre, as a share of a typical cell's distance from that centre.
+_HEIGHT = 0.5
 _SIZE_POWER = 0.3
 #: At resolution 1, merging stops where it costs more than this.
 _COST_LIMIT = 0.21
@@ -74,12 +76,16 @@ class ClusterTree:
 
 
 def directions(latent: Tensor) -> Tensor:
-    """Points of unit length: a cell's distance from the centre follows its depth, not its type.
+    """Points on a sphere: a cell's distance from the centre follows its depth more than its type.
 
-    The axes are first evened out a little, or the few that part lineages would hide the types within them.
+    The axes are first evened out a little, or the few that part lineages would hide the types within
+    them. The points are seen from above their centre, since a rare type without the markers of any common
+    one lies there, and would be scattered in all directions. The radius keeps a typical cell's scale.
     """
     axes, spreads, _ = torch.linalg.svd(latent - latent.mean(0), full_matrices=False)
-    return normalize(axes * spreads**0.75, dim=1)
+    points = axes * spreads**0.75
+    height = _HEIGHT * points.norm(dim=1).median()
+    return normalize(torch.cat([points, height.expand(len(points), 1)], dim=1)) * (1 + _HEIGHT**2) ** 0.5
 
 
 def grow_tree(
@@ -175,7 +181,7 @@ class _Groups(NamedTuple):
         doubt = np.maximum(_TINY_SHARE / np.minimum(shares[:, None], shares), 1)
         distinct = (separations > _RARE_SEPARATION * doubt) | (gaps > _RARE_GAP * doubt)
         least = np.where((rare[:, None] | rare) & distinct, 1 + cost / 2, 0)
-        needed = _LEAST_SEPARATION if means.shape[1] <= _FEW_DIMENSIONS else _LEAST_SEPARATION_IN_MANY
+        needed = _LEAST_SEPARATION if self.points.shape[1] <= _FEW_DIMENSIONS else _LEAST_SEPARATION_IN_MANY
         most = np.where(separations < needed, 1 - 0.1 / (1 + cost), np.inf)
         cost = cost.clip(least * _COST_LIMIT, most * _COST_LIMIT)
         np.fill_diagonal(cost, np.inf)
