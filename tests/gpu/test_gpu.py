@@ -140,8 +140,8 @@ def test_only_training_rounds(simulated, monkeypatch, training, precision):
     assert simulated.products == {precision}
 
 
-@pytest.mark.parametrize("gpu", ["real"], indirect=True)
-def test_fits_in_two_threads_share_a_gpu(gpu, counts):
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA's own streams")
+def test_fits_in_two_threads_share_a_gpu(counts):
     def fit(_):
         return sg.FSSC(3, schedule=FAST).fit(counts).embedding_
 

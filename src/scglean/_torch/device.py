@@ -34,7 +34,10 @@ def is_cuda(device: torch.device) -> bool:
 def send(values: np.ndarray, device: torch.device) -> Tensor:
     """``values`` in their own type. A copy to a CUDA device waits for none of the work before it."""
     tensor = torch.from_numpy(values)
-    return tensor.pin_memory().to(device, non_blocking=True) if is_cuda(device) else tensor.to(device)
+    if not is_cuda(device):
+        return tensor.to(device)
+    with torch.cuda.device(device):  # or pinning would start the first GPU too
+        return tensor.pin_memory().to(device, non_blocking=True)
 
 
 def to_tensor(values: np.ndarray | sparse.csr_array | Tensor, device: torch.device) -> Tensor:

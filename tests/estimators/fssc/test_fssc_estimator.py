@@ -71,3 +71,17 @@ def test_a_rare_type_without_the_markers_of_any_common_one_is_found():
     types = adata.obs["cell_type"].cat.codes.to_numpy()
     rare, own = types == 3, sg.FSSC().fit(adata.X).labels_ == 3
     assert (rare & own).sum() / (rare | own).sum() > 0.8
+
+
+@pytest.mark.parametrize(("n_cells", "n_genes", "seed"), [(5000, 100, 3), (30_000, 60, 1)])
+def test_noisy_genes_that_sway_the_library_make_no_clusters(n_cells, n_genes, seed):
+    rng = np.random.default_rng(seed)
+    means = rng.lognormal(-1, 1, n_genes) * rng.lognormal(0, 0.3, (n_cells, 1))
+    assert not sg.FSSC().fit(rng.poisson(means * rng.gamma(1, 1, means.shape))).labels_.any()
+
+
+def test_two_groups_of_identical_cells_are_two_clusters():
+    rng = np.random.default_rng(0)
+    types = rng.choice(3, 40_000, p=[0.6, 0.39, 0.01])[:20_000] % 2  # here depth explains all the variance
+    model = sg.FSSC(schedule=BRIEF).fit(np.rint(rng.lognormal(0, 1.2, (3, 30)))[types])
+    assert adjusted_rand_score(types, model.labels_) == 1

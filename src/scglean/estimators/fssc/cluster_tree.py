@@ -89,11 +89,17 @@ def directions(latent: Tensor) -> Tensor:
 
 
 def grow_tree(
-    latent: Tensor, weights: np.ndarray, n_clusters: int | None, rng: np.random.Generator
+    latent: Tensor,
+    weights: np.ndarray,
+    n_clusters: int | None,
+    rng: np.random.Generator,
+    *,
+    faint: bool = False,
 ) -> ClusterTree:
     """Split the cells by k-means into many more groups than are wanted, then merge them pair by pair.
 
     Shares, means and spreads are those of the whole population, in which a cell counts by its weight.
+    If the signal is ``faint``, only a rare type can be real, so every split must be as clear as one.
     """
     n_cells, wanted = len(latent), n_clusters or 1
     n_leaves = min(n_cells, max(2 * wanted, min(_N_LEAVES, n_cells // _LEAST_CELLS)))
@@ -105,10 +111,11 @@ def grow_tree(
     gaps = _Groups.of(points, points, leaves, weights).separations(_GAP_MARGIN)
     slight = (groups.sizes < 2 * _LEAST_CELLS) | (groups.masses < _TINY_SHARE / 2 * weights.sum())
     gaps[slight] = gaps[:, slight] = np.nan
+    needed = _LEAST_SEPARATION if latent.shape[1] <= _FEW_DIMENSIONS else _LEAST_SEPARATION_IN_MANY
     cluster, levels, costs, separations = np.arange(len(groups.sizes)), [], [], []
     while len(groups.sizes) > 1:
         separation = groups.separations()
-        cost = groups.costs(separation, gaps)
+        cost = groups.costs(separation, gaps, _RARE_SEPARATION if faint else needed)
         a, b = sorted(divmod(int(cost.argmin()), len(cost)))
         levels.append(cluster)
         costs.append(cost[a, b])
@@ -173,7 +180,7 @@ class _Groups(NamedTuple):
         separation -= margin * np.sqrt(1 / self.sizes[:, None] + 1 / self.sizes)
         return np.where(np.minimum(self.sizes[:, None], self.sizes) < _LEAST_CELLS, 0, separation.clip(0))
 
-    def costs(self, separations: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    def costs(self, separations: np.ndarray, gaps: np.ndarray, needed: float) -> np.ndarray:
         """Separation can move a cost to just the other side of the limit, where the order is kept."""
         means, shares = self.directions / self.masses[:, None], self.masses / self.masses.sum()
         cost = ((means[:, None] - means) ** 2).sum(2) * (1 / shares[:, None] + 1 / shares) ** -_SIZE_POWER
@@ -181,7 +188,6 @@ class _Groups(NamedTuple):
         doubt = np.maximum(_TINY_SHARE / np.minimum(shares[:, None], shares), 1)
         distinct = (separations > _RARE_SEPARATION * doubt) | (gaps > _RARE_GAP * doubt)
         least = np.where((rare[:, None] | rare) & distinct, 1 + cost / 2, 0)
-        needed = _LEAST_SEPARATION if self.points.shape[1] <= _FEW_DIMENSIONS else _LEAST_SEPARATION_IN_MANY
         most = np.where(separations < needed, 1 - 0.1 / (1 + cost), np.inf)
         cost = cost.clip(least * _COST_LIMIT, most * _COST_LIMIT)
         np.fill_diagonal(cost, np.inf)

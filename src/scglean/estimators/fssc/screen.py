@@ -31,6 +31,9 @@ class Screen:
     n_components: int  #: 0 for one population without structure
     evidence: np.ndarray  #: for each gene; χ² with ``n_components`` degrees of freedom for noise
     passed: np.ndarray  #: a flag for each gene
+    #: The components hold less variance than one gene's noise. That is too little for two common types,
+    #: and dividing by the library makes as much among a few abundant genes.
+    faint: bool
 
 
 def screen(cells: Cells, rng: np.random.Generator) -> Screen:
@@ -38,14 +41,14 @@ def screen(cells: Cells, rng: np.random.Generator) -> Screen:
     correlation = _correlation(cells, rng)
     values, vectors = _leading_eigenpairs(correlation, rng)
     n_cells, n_genes = len(cells), len(correlation)
-    aspect = float(correlation.trace()) / n_cells
+    aspect = max(float(correlation.trace()), 1) / n_cells  # depth may explain everything
     n_components = int((values > _noise_edge(n_cells, aspect * n_cells)).sum())
     used = max(n_components, 1)
-    noise = _share_of_noise(values[:used], aspect)
-    evidence = (vectors[:, :used] ** 2 / noise).sum(1) * n_genes
+    spikes = _spikes(values[:used], aspect)
+    evidence = (vectors[:, :used] ** 2 / _share_of_noise(spikes, aspect)).sum(1) * n_genes
     passed = stats.false_discovery_control(stats.chi2.sf(evidence, used)) < _FDR
     passed[np.argsort(-evidence, kind="stable")[:_LEAST_GENES]] = True
-    return Screen(n_components, evidence, passed)
+    return Screen(n_components, evidence, passed, bool(spikes.sum() < 1))
 
 
 @torch.no_grad()
@@ -89,8 +92,12 @@ def _noise_edge(n_cells: int, n_genes: float) -> float:
     return ((a + b) ** 2 + 3 * (a + b) * (1 / a + 1 / b) ** (1 / 3)) / n_cells
 
 
-def _share_of_noise(eigenvalues: np.ndarray, aspect: float) -> np.ndarray:
-    """How much of each sample eigenvector is noise, in the spiked covariance model."""
+def _spikes(eigenvalues: np.ndarray, aspect: float) -> np.ndarray:
+    """The variance above the noise that gives each sample eigenvalue, in the spiked covariance model."""
     half = (eigenvalues - 1 - aspect) / 2
-    spike = np.maximum(half + np.sqrt(np.maximum(half**2 - aspect, 0)), np.sqrt(aspect) + 1e-6)
-    return np.maximum(1 - (1 - aspect / spike**2) / (1 + aspect / spike), 1e-6)
+    return np.maximum(half + np.sqrt(np.maximum(half**2 - aspect, 0)), np.sqrt(aspect) + 1e-6)
+
+
+def _share_of_noise(spikes: np.ndarray, aspect: float) -> np.ndarray:
+    """How much of each sample eigenvector is noise."""
+    return np.maximum(1 - (1 - aspect / spikes**2) / (1 + aspect / spikes), 1e-6)

@@ -54,7 +54,7 @@ def find_start(problem: Problem, schedule: FastSchedule) -> Start:
     latent = network.encoder.embed(network.inputs).cpu()
     if problem.cells.batches.any():
         latent = align(latent, problem.cells.batches, problem.rng)
-    tree = grow_tree(latent, problem.weights, problem.n_clusters, problem.rng)
+    tree = grow_tree(latent, problem.weights, problem.n_clusters, problem.rng, faint=verdict.faint)
     found = tree.n_clusters(problem.resolution) if verdict.n_components else 1
     screened_out = worst_first[~np.isin(worst_first, genes)].tolist()
     return Start(network, screened_out, latent, tree, problem.n_clusters or found, verdict.n_components > 0)
