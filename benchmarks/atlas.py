@@ -9,6 +9,7 @@ import os
 import sys
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import anndata as ad
 import h5py
@@ -165,6 +166,7 @@ def workers(folder):
     model = sg.FSSC().fit(ad.read_h5ad(grow(folder, 20_000)).X)
     for n_workers in (1, 2):
         with (
+            patch.dict(os.environ),  # Dask sets thread limits, which later measurements would inherit
             Client(n_workers=n_workers, threads_per_worker=1, dashboard_address=None),
             h5py.File(path) as file,
         ):
