@@ -107,15 +107,10 @@ class Training:
         shown = target = self.cells[rows]
         if schedule.noise == "thinning":
             shown, target = split_molecules(shown, SHOWN, self.rng)
-        of_genes = self._dropout(
-            shown.counts.shape, DROPOUT if schedule.noise == "dropout" and not whole else 0
-        )
-        return (
-            shown,
-            target,
-            of_genes,
-            self._dropout((len(rows), schedule.widths[0]), schedule.hidden_dropout),
-        )
+        gene_share = DROPOUT if schedule.noise == "dropout" and not whole else 0
+        gene_dropout = self._dropout(shown.counts.shape, gene_share)
+        hidden_dropout = self._dropout((len(rows), schedule.widths[0]), schedule.hidden_dropout)
+        return shown, target, gene_dropout, hidden_dropout
 
     def _gene_loss(
         self, shown: AnyCells, target: AnyCells, gene_dropout: Tensor, hidden_dropout: Tensor, *, whole: bool
