@@ -12,7 +12,7 @@ from joblib import cpu_count
 from scipy import sparse
 
 from scglean._data.progress import progress_bar
-from scglean._data.storage import bands, blocks_of, is_dask, on_disk, read_band, read_blocks
+from scglean._data.storage import bands, blocks_of, is_dask, on_disk, read_band, read_blocks, spans
 
 #: Dask chunks that are computed together: enough for a large cluster, and a step of the progress bar.
 _CHUNKS_AT_ONCE = 256
@@ -124,9 +124,9 @@ class Matrix:
         import dask
 
         tasks = self._tasks(function)
-        for start in range(0, len(tasks), at_once):
-            spans, delayed = zip(*tasks[start : start + at_once], strict=True)
-            yield from zip(spans, dask.compute(*delayed), strict=True)
+        for some in spans(len(tasks), at_once):
+            places, delayed = zip(*tasks[some], strict=True)
+            yield from zip(places, dask.compute(*delayed), strict=True)
 
     def _tasks(self, function: BlockFunction[Result]) -> list[tuple[slice, Any]]:
         """For each chunk of rows, a delayed list of the results of its blocks."""

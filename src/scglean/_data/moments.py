@@ -25,11 +25,9 @@ def varies(block: sparse.csr_array) -> np.ndarray:
     return variance > 1e-12 * mean**2
 
 
-def group_sums(
-    block: sparse.csr_array, values: np.ndarray | None, groups: np.ndarray, n_groups: int
-) -> np.ndarray:
-    """(n_groups, n_genes) sums of ``values``, or counts of stored entries if it is None."""
-    if n_groups == 1 and values is not None:  # several times as fast
+def group_sums(block: sparse.csr_array, values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    """(n_groups, n_genes) sums of ``values``, which stand in for the stored entries."""
+    if n_groups == 1:  # several times as fast
         return gene_sums(block, values)[None]
     n_genes = block.shape[1]
     slots = per_entry(block, groups.astype(np.int64) * n_genes) + block.indices

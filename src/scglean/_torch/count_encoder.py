@@ -11,7 +11,8 @@ from torch import Tensor
 from scglean._data.cells import Cells
 from scglean._data.moments import batch_moments
 from scglean._data.normalise import log_normalise
-from scglean._torch.device import to_array, to_indices, to_tensor
+from scglean._data.storage import spans
+from scglean._torch.device import CPU, to_array, to_indices, to_tensor
 from scglean._torch.minibatches import AnyCells
 from scglean._torch.mlp import MLP
 
@@ -48,10 +49,10 @@ class CountEncoder:
         return cls(network, to_tensor(means, device), to_tensor((variance + variance_floor) ** -0.5, device))
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any], device: torch.device) -> "CountEncoder":
-        """The inverse of :meth:`to_arrays`."""
-        network = MLP.from_arrays(arrays["network"], device)
-        return cls(network, to_tensor(arrays["centre"], device), to_tensor(arrays["scale"], device))
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "CountEncoder":
+        """The inverse of :meth:`to_arrays`, on the CPU."""
+        network = MLP.from_arrays(arrays["network"])
+        return cls(network, to_tensor(arrays["centre"], CPU), to_tensor(arrays["scale"], CPU))
 
     def to_arrays(self) -> dict[str, Any]:
         """Plain arrays that any AnnData file can hold."""
@@ -77,4 +78,4 @@ class CountEncoder:
     @torch.no_grad()
     def embed(self, cells: Cells) -> Tensor:
         """The latent points of any number of cells, of which only a few are dense at a time."""
-        return torch.cat([self(cells[start : start + 1024]) for start in range(0, len(cells), 1024)])
+        return torch.cat([self(cells[rows]) for rows in spans(len(cells), 1024)])

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scglean._torch.device import to_array, to_tensor
+from scglean._torch.device import CPU, to_array, to_tensor
 from scglean._torch.linear import linear
 
 
@@ -37,12 +37,10 @@ class MLP:
         )
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], device: torch.device) -> "MLP":
-        """The inverse of :meth:`to_arrays`."""
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "MLP":
+        """The inverse of :meth:`to_arrays`, on the CPU."""
         layers = range(len(arrays) // 2)
-        return cls(
-            *([parameter(arrays[f"{kind}_{i}"], device) for i in layers] for kind in ("weight", "bias"))
-        )
+        return cls(*([parameter(arrays[f"{kind}_{i}"], CPU) for i in layers] for kind in ("weight", "bias")))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Plain arrays, ``weight_0``, ``bias_0`` and so on, that any AnnData file can hold."""

@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from scglean._data.arguments import check_count, seeded
+from scglean._data.storage import spans
 
 
 def simulate(
@@ -89,8 +90,7 @@ def simulate(
 
     libraries = depth * n_genes * rng.lognormal(-0.02, 0.2, n_cells)
     blocks, midpoint = [], None
-    for start in range(0, n_cells, 2000):
-        rows = slice(start, start + 2000)
+    for rows in spans(n_cells, 2000):
         profile = base * np.exp(by_type[types[rows]] + by_batch[batches[rows]])
         mean = profile * (libraries[rows] / profile.sum(1))[:, None]
         spread = (0.1 + 1 / np.sqrt(mean)) ** 2

@@ -10,6 +10,7 @@ from scglean._data.candidates import canonical_order
 from scglean._data.errors import MatrixError
 from scglean._data.matrix import Matrix, with_values
 from scglean._data.moments import mean_and_variance, varies
+from scglean._data.storage import spans
 from scglean._data.threads import one_blas_thread
 from scglean.estimators.annotation.assay import Assay, fit_assay
 from scglean.estimators.annotation.calibrated import CalibratedClassifier
@@ -55,7 +56,7 @@ def transfer_labels(
     assay, novelty, classifier = _fit(_tamed(counts), classes, _tamed(seen[seen.any(1)]), rng)
 
     def of_block(_: slice, block: sparse.csr_array) -> list[tuple[np.ndarray, ...]]:
-        slabs = (block[i : i + _ROWS_AT_ONCE].toarray() for i in range(0, block.shape[0], _ROWS_AT_ONCE))
+        slabs = (block[rows].toarray() for rows in spans(block.shape[0], _ROWS_AT_ONCE))
         return [(*classifier(cells), novelty(cells) | ~cells.any(1)) for cells in slabs]
 
     parts = chain.from_iterable(query.genes(columns[genes]).map(of_block))

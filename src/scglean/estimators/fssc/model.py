@@ -29,7 +29,7 @@ class Model:
         On the CPU, whatever trained the model: it is small, and a cell's label then follows from
         the stored arrays alone.
         """
-        return to_array(CountEncoder.from_arrays(self.encoder, CPU).embed(cells))
+        return to_array(CountEncoder.from_arrays(self.encoder).embed(cells))
 
     def log_assignment(self, latent: np.ndarray) -> np.ndarray:
         """log Q."""

@@ -38,7 +38,7 @@ def polish(model: Model, problem: Problem, target: np.ndarray, keep: float) -> M
     The network is small by now, so the CPU does it.
     """
     cells, weights = problem.cells.genes(model.genes), rarity(target.argmax(1))
-    encoder, centres = CountEncoder.from_arrays(model.encoder, CPU), parameter(model.centres, CPU)
+    encoder, centres = CountEncoder.from_arrays(model.encoder), parameter(model.centres, CPU)
     before = encoder.embed(cells)
     sharpness = fit_sharpness(model.log_assignment(to_array(before)), target)
     price = _ANCHOR / before.var(0).sum().clamp_min(1e-12)

@@ -13,6 +13,7 @@ from scipy import stats
 from torch import Tensor
 
 from scglean._data.cells import Cells
+from scglean._data.storage import spans
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.device import CPU
 from scglean._torch.linear import linear
@@ -61,8 +62,7 @@ def _correlation(cells: Cells, rng: np.random.Generator) -> Tensor:
     depth = torch.from_numpy(depth / (depth.std() + 1e-6))
     products, nothing = torch.zeros(n_genes, n_genes, dtype=torch.float32), depth.new_zeros(n_genes)
     mean, trend = nothing.clone(), nothing.clone()
-    for start in range(0, len(cells), 2048):
-        rows = slice(start, start + 2048)
+    for rows in spans(len(cells), 2048):
         x = encoder.standardise(cells[rows]).clamp_(-10, 10)
         # Shallow cells are noisier, which would move the edge: none may be much longer than usual.
         lengths = x.norm(dim=1, keepdim=True)

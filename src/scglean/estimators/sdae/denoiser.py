@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from scglean._data.cells import Cells
-from scglean._torch.device import to_array, to_tensor
+from scglean._torch.device import CPU, to_array, to_tensor
 from scglean.estimators.sdae.network import StackedAutoencoder
 from scglean.estimators.sdae.posterior import Prior
 
@@ -28,10 +28,10 @@ class Denoiser:
     alpha: float
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any], device: torch.device) -> "Denoiser":
-        """The inverse of :meth:`to_arrays`."""
-        average, dispersion = (to_tensor(arrays[name], device) for name in ("average", "dispersion"))
-        network = StackedAutoencoder.from_arrays(arrays["network"], device)
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Denoiser":
+        """The inverse of :meth:`to_arrays`, on the CPU."""
+        average, dispersion = (to_tensor(arrays[name], CPU) for name in ("average", "dispersion"))
+        network = StackedAutoencoder.from_arrays(arrays["network"])
         return cls(network, average, dispersion, float(arrays["alpha"]))
 
     def to_arrays(self) -> dict[str, Any]:

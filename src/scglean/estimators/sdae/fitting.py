@@ -9,7 +9,7 @@ import torch
 
 from scglean._data.cells import Cells
 from scglean._data.threads import one_blas_thread
-from scglean._torch.device import CPU, to_array, to_indices, to_tensor
+from scglean._torch.device import to_array, to_indices, to_tensor
 from scglean.estimators.sdae.denoiser import Denoiser
 from scglean.estimators.sdae.network import StackedAutoencoder, average_rates
 from scglean.estimators.sdae.posterior import Prior, fit_dispersion
@@ -79,7 +79,7 @@ def fit_denoiser(
         "network": nats,
     }
     curve = pd.DataFrame({"step": list(history), "gain": list(history.values())})
-    denoiser = Denoiser.from_arrays(denoiser.to_arrays(), CPU)
+    denoiser = Denoiser.from_arrays(denoiser.to_arrays())
     return denoiser, Evidence(check.compare(entries, "network"), curve, stopped_at, check.molecules.sum())
 
 

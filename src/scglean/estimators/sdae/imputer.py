@@ -10,6 +10,7 @@ from scipy import sparse
 from scglean._data.cells import Cells
 from scglean._data.matrix import Matrix, per_entry
 from scglean._data.normalise import size_factors
+from scglean._data.storage import spans
 from scglean._data.summary import row_totals
 from scglean._data.units import CountUnits, LogUnits, Units
 from scglean._torch.device import CPU, to_array, to_tensor
@@ -42,7 +43,7 @@ class Imputer:
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Imputer":
         """The inverse of :meth:`to_arrays`."""
         units = (CountUnits if "target_sum" in arrays["units"] else LogUnits)(**arrays["units"])
-        denoiser = Denoiser.from_arrays(arrays["denoiser"], CPU)
+        denoiser = Denoiser.from_arrays(arrays["denoiser"])
         return cls(denoiser, units, float(arrays["library"]), np.array(arrays["columns"]), arrays["replace"])
 
     def to_arrays(self) -> dict[str, Any]:
@@ -72,9 +73,8 @@ class Imputer:
         self, block: sparse.csr_array, batches: np.ndarray, genes: np.ndarray | None
     ) -> Iterator[ImputedBlock]:
         """:meth:`impute` on a few of the block's rows at a time."""
-        step = max(1, _DENSE_ENTRIES // len(self.columns))
-        for start in range(0, block.shape[0], step):
-            yield self.impute(block[start : start + step], batches[start : start + step], genes)
+        for rows in spans(block.shape[0], max(1, _DENSE_ENTRIES // len(self.columns))):
+            yield self.impute(block[rows], batches[rows], genes)
 
     def blocks(self, matrix: Matrix, batches: np.ndarray, genes: np.ndarray | None) -> Iterator[ImputedBlock]:
         """The results pass, in this process."""

@@ -13,7 +13,7 @@ from scglean._data.cells import Cells
 from scglean._data.moments import group_sums
 from scglean._torch.count_decoder import CountDecoder
 from scglean._torch.count_encoder import CountEncoder
-from scglean._torch.device import to_tensor
+from scglean._torch.device import CPU, to_tensor
 from scglean._torch.mlp import MLP, parameter
 from scglean.estimators.sdae.schedule import Schedule
 
@@ -64,16 +64,14 @@ class StackedAutoencoder:
         return cls(encoder, decoder, inner, log_link)
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any], device: torch.device) -> "StackedAutoencoder":
-        """The inverse of :meth:`to_arrays`."""
-        encoder = CountEncoder.from_arrays(arrays["encoder"], device)
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "StackedAutoencoder":
+        """The inverse of :meth:`to_arrays`, on the CPU."""
+        encoder = CountEncoder.from_arrays(arrays["encoder"])
         n_batches, n_genes = len(encoder.centre) - 1, len(encoder.scale)
-        unused_dispersion = parameter(np.ones((1, n_genes)), device)
-        decoder = CountDecoder(
-            MLP.from_arrays(arrays["decoder"], device), [unused_dispersion], n_genes, n_batches
-        )
+        unused_dispersion = parameter(np.ones((1, n_genes)), CPU)
+        decoder = CountDecoder(MLP.from_arrays(arrays["decoder"]), [unused_dispersion], n_genes, n_batches)
         pairs = [arrays["inner"][str(i)] for i in range(len(arrays["inner"]))]
-        inner = [(MLP.from_arrays(p["down"], device), MLP.from_arrays(p["up"], device)) for p in pairs]
+        inner = [(MLP.from_arrays(p["down"]), MLP.from_arrays(p["up"])) for p in pairs]
         return cls(encoder, decoder, inner, bool(arrays["log_link"]))
 
     def to_arrays(self) -> dict[str, Any]:
