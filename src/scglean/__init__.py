@@ -11,6 +11,7 @@ _HOMES = {
     "SDAE": "estimators.sdae",
     "read_table": "_tables",
     "report": "_report",
+    "write": "_io.writing",
 }
 
 __all__ = [*_SUBPACKAGES, *_HOMES]

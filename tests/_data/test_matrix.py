@@ -8,8 +8,9 @@ from scipy import sparse
 
 from scglean._data import storage
 from scglean._data.candidates import choose_candidates, excess_variance
+from scglean._data.checks import require_cells
 from scglean._data.matrix import Matrix, with_values
-from scglean._data.scale import require_cells, scale_of
+from scglean._data.scale import scale_of
 from scglean._data.summary import summarise
 
 rng = np.random.default_rng(0)
@@ -68,7 +69,7 @@ def test_arithmetic_on_a_derived_matrix_leaves_its_source_whole():
     ],
 )
 def test_the_values_tell_the_scale(values, scale):
-    assert scale_of(Matrix(values).take()) == scale
+    assert scale_of(Matrix(values).take()).kind == scale
 
 
 def test_empty_droplets_are_told_from_shallow_cells():

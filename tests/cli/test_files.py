@@ -87,6 +87,7 @@ BIOMARKERS = "biomarkers counts.tsv --samples sheet.csv --groupby"
         ("cluster cells.h5ad --include Gene1", "Nearest: 'gene1'"),
         ("cluster cells.h5ad --exclude lost.txt", "No such file or directory: 'lost.txt'"),
         ("cluster cells.h5ad cells.h5ad", "given twice"),
+        ("panel cells.h5ad --n-genes 5 --groupby cell_type --split-by cell_type", "one group of --split-by"),
         ("cluster cells.h5ad renamed.h5ad", "share only 0 genes"),
         ("cluster cut.h5ad", "cut.h5ad is damaged"),
         ("cluster unlike.h5", "unlike.h5 is damaged, or is not what its name says"),
@@ -111,7 +112,8 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(run, cells, line, message
     output = run(f"{line} -o out", status=1)
     assert output.count("Error: ") == 1
     assert message in output
-    assert "Running clearf_pp" not in output or "continuous" in message
+    assert "Running clearf_pp" not in output
+    assert "Running evaluate" not in output
     assert sorted(Path().iterdir()) == before
 
 
@@ -134,13 +136,13 @@ def test_nothing_is_replaced_without_force_and_an_input_never(run):
 
 @pytest.mark.parametrize(("fault", "status"), [(OSError(28, "No space left"), 1), (KeyboardInterrupt(), 130)])
 def test_a_failure_while_writing_leaves_the_old_outputs(run, monkeypatch, fault, status):
-    def fail(self, path):
+    def fail(adata, path):
         Path(path).write_text("half")
         raise fault
 
     Path("old").mkdir()
     Path("old/report.html").write_text("old")
-    monkeypatch.setattr(ad.AnnData, "write_h5ad", fail)
+    monkeypatch.setattr(sg, "write", fail, raising=False)
     run(f"{QUICK} -o old --force", status)
     run(f"{QUICK} -o new/deep", status)
     assert contents("old") == {"report.html": b"old"}
@@ -160,6 +162,25 @@ def test_a_file_that_cannot_be_moved_undoes_the_exchange(monkeypatch):
         (draft / "genes.csv").write_text("new")
         (draft / "report.html").write_text("new")
     assert contents("out") == {"genes.csv": b"old"}
+
+
+@pytest.mark.parametrize(
+    "twice", ["--groupby a --groupby b", "--n-genes 5 --n-genes=6", "--evaluate --no-evaluate"]
+)
+def test_an_option_given_twice_is_refused(run, twice):
+    assert "given 2 times" in run(f"panel cells.h5ad {twice} -o out", status=2)
+
+
+def test_inputs_are_joined_by_gene_whatever_each_calls_it(cells):
+    ids = np.array([f"ENSG{i:011}" for i in range(60)])
+    by_id = cells[:, ::-1].copy()
+    by_id.var_names = [f"{name}.7" for name in ids[::-1]]
+    by_id.write_h5ad("ids.h5ad")
+    cells.var["gene_ids"] = ids
+    cells.write_h5ad("symbols.h5ad")
+    adata, _ = read_inputs([Path("symbols.h5ad"), Path("ids.h5ad")], None, TABLE)
+    assert adata.var["gene_ids"].tolist() == ids.tolist()
+    assert_array_equal(adata[150:].to_df(), cells.to_df())
 
 
 def test_the_version(run):

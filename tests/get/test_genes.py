@@ -3,7 +3,7 @@ import pytest
 import scanpy as sc
 
 import scglean as sg
-from scglean._data.families import family_flags
+from scglean._genes.families import family_flags
 
 
 def test_the_lists_follow_var(clustered):

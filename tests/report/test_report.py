@@ -117,7 +117,10 @@ def test_a_fourth_selector_needs_no_change(study, reported):
 def test_doubtful_labels_are_told(study, reported, uns, expected):
     adata = study.copy()
     obs = {"k": pd.Categorical(["a", "unknown"] * 20), "k_confidence": np.full(40, 0.3)}
-    write_result(adata, "k", method="labeller", params={"batch_key": "state"}, uns=uns, obs=obs)
+    source = read_source(adata, layer=None, use_raw=False, gene_symbols=None)
+    write_result(
+        adata, "k", method="labeller", params={"batch_key": "state"}, uns=uns, source=source, obs=obs
+    )
     text = reported(adata, key="k")
     assert [phrase for phrase in expected if phrase not in text] == []
 

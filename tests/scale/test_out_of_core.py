@@ -11,6 +11,7 @@ import zarr
 from scipy import sparse
 
 import scglean as sg
+from scglean._adata.tables import in_memory as loaded
 from scglean._data import storage as storage_module
 from scglean._data.matrix import Matrix
 from scglean._data.summary import summarise
@@ -32,8 +33,8 @@ def run_all(adata):
     layer = adata.layers["scsdae"]
     return {
         **{key: adata.var[f"{key}_rank"] for key in ("fssc", "clearf", "panel")},
-        "clusters": adata.obs["fssc"].cat.codes,
-        "labels": adata.obs["predicted"].cat.codes,
+        "clusters": loaded(adata.obs)["fssc"].cat.codes,
+        "labels": loaded(adata.obs)["predicted"].cat.codes,
         "auc": adata.uns["evaluation"]["scores"]["auc"],
         "latent": np.hstack([adata.obsm["X_fssc"], adata.obsm["X_scsdae"]]),
         "imputed": (layer.compute() if isinstance(layer, da.Array) else layer).toarray(),
@@ -89,7 +90,7 @@ def test_on_disk_equals_in_memory(folder, in_memory, three_types, storage, monke
         adata = ad.experimental.read_lazy(folder / "cells.zarr")
     assert_same(run_all(adata), in_memory)
     assert isinstance(adata.layers["scsdae"], da.Array)
-    adata.write_zarr(tmp_path / "result.zarr")
+    sg.write(adata, tmp_path / "result.zarr")
     written = ad.read_zarr(tmp_path / "result.zarr")
     np.testing.assert_allclose(written.layers["scsdae"].toarray(), in_memory["imputed"], atol=1e-4)
 

@@ -9,13 +9,13 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scglean._adata.reopened import reopened
-from scglean._adata.results import check_key, to_var
+from scglean._adata.rereading import checksum, reopened, require_unchanged
 from scglean._adata.source import Source
+from scglean._adata.tables import gene_names
 from scglean._data.arguments import check_choice
 from scglean._data.assembly import RowStack, overlay
 from scglean._data.candidates import N_CANDIDATES
-from scglean._data.names import rows_by_name
+from scglean._data.torch_state import default_torch_state
 
 if TYPE_CHECKING:
     from scglean.estimators.sdae import SDAE
@@ -25,9 +25,8 @@ if TYPE_CHECKING:
 _BYTES_PER_VALUE = {"layer": 8, "obsm": 4}
 
 
-def check_destination(source: Source, include: np.ndarray, key: str, output: str) -> None:
+def check_output(source: Source, include: np.ndarray, key: str, output: str) -> None:
     """Refuse a result that would have no place, or that would overwrite its own input."""
-    check_key(key)
     check_choice("output", output, _BYTES_PER_VALUE)
     if source.where == f'layers["{key}"]':
         raise ValueError(f"key_added={key!r} would overwrite the layer that is read. Pass another key_added.")
@@ -39,13 +38,13 @@ def check_destination(source: Source, include: np.ndarray, key: str, output: str
 
 
 def check_size(
-    source: Source, mask: np.ndarray | None, include: np.ndarray, output: str, max_gb: float
+    source: Source, mask: np.ndarray | None, include: np.ndarray, output: str, max_gb: float, *, lazy: bool
 ) -> None:
     """Refuse, before anything is read, imputed values that could take more than ``max_gb``."""
     n_cells, n_genes = source.matrix.shape
     n_imputed = min(n_genes, (N_CANDIDATES if mask is None else int(mask.sum())) + len(include))
     gigabytes = {name: n_cells * n_imputed * size / 1e9 for name, size in _BYTES_PER_VALUE.items()}
-    if gigabytes[output] > max_gb and not is_lazy(source, output):
+    if gigabytes[output] > max_gb and not lazy:
         fitting = int(n_imputed * max_gb / gigabytes[output])
         dense = f', pass output="obsm" for a dense block of these genes alone ({gigabytes["obsm"]:.3g} GB)'
         raise ValueError(
@@ -56,7 +55,14 @@ def check_size(
 
 
 def imputed_result(
-    source: Source, model: "SDAE", batches: np.ndarray | None, *, key: str, output: str, use_raw: bool
+    source: Source,
+    model: "SDAE",
+    batches: np.ndarray | None,
+    *,
+    key: str,
+    output: str,
+    use_raw: bool,
+    lazy: bool,
 ) -> dict[str, dict[str, Any]]:
     """The results pass: ``uns`` and the other slots, as :func:`write_result` takes them."""
     adata, n_cells = source.adata, source.adata.n_obs
@@ -66,6 +72,7 @@ def imputed_result(
     matrix, genes = source.matrix.with_all_features(), source.matrix.columns
     lay_out = partial(_laid_out, var_rows=var_rows, from_raw=_from_raw(adata) if use_raw else None)
     latent: list[np.ndarray] = []
+    checksums: dict[int, int] = {}
 
     def blocks() -> Iterator["ImputedBlock"]:
         for block in imputer.blocks(matrix, codes, genes):
@@ -73,14 +80,21 @@ def imputed_result(
             yield block
 
     def of_block(rows: slice, block: sparse.csr_array) -> sparse.csr_array:
-        return sparse.vstack(
-            [lay_out(part) for part in imputer.parts(block, codes[rows], genes)], format="csr"
-        )
+        require_unchanged(block, checksums.get(rows.start))
+        with default_torch_state():
+            parts = [lay_out(part) for part in imputer.parts(block, codes[rows], genes)]
+        return sparse.vstack(parts, format="csr")
+
+    def latent_and_checksum(rows: slice, block: sparse.csr_array) -> tuple[int, int, np.ndarray]:
+        of_genes = block if genes is None else block[:, genes]
+        return rows.start, checksum(block), imputer.embed(of_genes, codes[rows])
 
     layers, obsm = {}, {}
-    if is_lazy(source, output):
+    if lazy:
+        for first_row, total, points in matrix.map(latent_and_checksum):
+            checksums[first_row] = total
+            latent.append(points)
         layers[key] = reopened(matrix).lazy(of_block, adata.n_vars)
-        latent.append(imputer.embed(source.matrix, codes))
     elif output == "layer":
         layer = RowStack(adata.n_vars)
         for block in blocks():
@@ -90,7 +104,7 @@ def imputed_result(
         obsm[key] = _dense_block(blocks(), n_cells, np.argsort(var_rows))
     evidence = model.evidence_
     uns = {
-        "genes": adata.var_names[np.sort(var_rows)].to_numpy(dtype=object),
+        "genes": gene_names(adata.var).index[np.sort(var_rows)].to_numpy(dtype=object),
         "self_check": evidence.self_check,
         "passed": model.passed_,
         "imputed": bool(model.imputed_.any()),
@@ -101,18 +115,21 @@ def imputed_result(
         "model": model.to_arrays(),
     }
     obsm[f"X_{key}"] = np.concatenate(latent)
-    var = {f"{key}_imputed": to_var(source, model.imputed_)}
+    var = {f"{key}_imputed": source.to_var(model.imputed_)}
     return {"uns": uns, "layers": layers, "obsm": obsm, "var": var}
 
 
-def is_lazy(source: Source, output: str) -> bool:
-    """Whether the result is a Dask array, which takes no memory until it is written or computed."""
-    return output == "layer" and not source.matrix.in_memory and find_spec("dask") is not None
+def is_lazy(source: Source, output: str, *, copy: bool) -> bool:
+    """Whether the result is a Dask array, which takes no memory until it is written or computed.
+
+    A copy is wholly in memory, so that it can be saved over the file that it came from.
+    """
+    return output == "layer" and not copy and not source.matrix.in_memory and find_spec("dask") is not None
 
 
 def _from_raw(adata: AnnData) -> sparse.csr_array:
     """The product that takes the columns of ``raw``, which has genes of its own, to those of ``var``."""
-    rows = rows_by_name(adata.var_names, adata.raw.var_names)
+    rows = gene_names(adata.var).locate(gene_names(adata.raw.var))
     shared = np.flatnonzero(rows >= 0)
     ones = np.ones(len(shared), dtype=np.float32)
     return sparse.csr_array((ones, (shared, rows[shared])), shape=(len(rows), adata.n_vars))

@@ -1,15 +1,25 @@
-"""The class of each cell, and the group that it is held out with."""
+"""The columns of ``obs`` that a call reads: classes, batches, and groups that are held out whole."""
 
 import numpy as np
 from anndata import AnnData
 
-from scglean._adata.source import column
+from scglean._adata.tables import column
+from scglean._data.cells import check_batches
 from scglean._data.classes import Classes, as_classes
 
 
 def read_classes(adata: AnnData, groupby: str) -> Classes:
     """``obs[groupby]``, without its unlabelled cells and its classes of one or two."""
     return as_classes(column(adata.obs, groupby, "groupby", "obs").array, f"obs[{groupby!r}]")
+
+
+def read_batches(adata: AnnData, batch_key: str | None) -> np.ndarray | None:
+    """Each cell's batch as text, or None without a ``batch_key``."""
+    if batch_key is None:
+        return None
+    batches = column(adata.obs, batch_key, "batch_key", "obs")
+    check_batches(batches, f"obs[{batch_key!r}]")
+    return batches.astype(str).to_numpy(dtype=str)
 
 
 def read_groups(adata: AnnData, split_by: str | None) -> np.ndarray | None:

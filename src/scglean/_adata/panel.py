@@ -5,12 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from scglean._adata.matching import aliases, find_genes, ids_and_symbols, listed_columns
-from scglean._adata.results import read_ranking, read_result
-from scglean._adata.source import MaskVar, Source
+from scglean._adata.gene_arguments import MaskVar, listed_columns, read_include_exclude, read_mask
+from scglean._adata.ranking import ranked_genes
+from scglean._adata.refit import recorded_genes
+from scglean._adata.results import read_result
+from scglean._adata.source import Source
 from scglean._data.arguments import check_count
-from scglean._data.families import family_flags
-from scglean._data.names import rows_by_name
+from scglean._genes.families import FAMILIES, in_family
 from scglean.estimators.panel import Constraints, Panel
 
 
@@ -26,10 +27,14 @@ def read_constraints(
     max_expression: float | None,
 ) -> tuple[Constraints, list[str]]:
     """The user's wishes as columns, and the base genes that the data lack."""
-    check_count("n_genes", n_genes)
-    included, excluded = source.constraints(include, exclude)
+    included, excluded = read_include_exclude(source, include, exclude)
     fixed, missing = listed_columns(source, base, "base")
     included = included[~np.isin(included, fixed)]
+    mask = read_mask(source, mask_var)
+    allowed = np.ones(len(source.genes), dtype=bool) if mask is None else mask
+    allowed[excluded] = False
+    n_candidates = len(np.setdiff1d(np.union1d(np.flatnonzero(allowed), included), fixed))
+    check_count("n_genes", n_genes, most=n_candidates, of="candidate genes")
     if len(included) > n_genes:
         raise ValueError(
             f"include names {len(included)} genes, more than n_genes={n_genes}. Move some to base."
@@ -39,19 +44,15 @@ def read_constraints(
         raise ValueError(
             f"min_expression={min_expression} and max_expression={max_expression} leave no room between them."
         )
-    nuisance = family_flags(pd.Index(ids_and_symbols(source)[1])) != ""
-    allowed, mask = ~np.isin(np.arange(len(source.var)), excluded), source.mask(mask_var)
-    return Constraints(
-        allowed if mask is None else allowed & mask, nuisance, fixed, included, *limits
-    ), missing
+    return Constraints(allowed, in_family(source.genes, *FAMILIES), fixed, included, *limits), missing
 
 
 def order_sheet(source: Source, panel: Panel) -> pd.DataFrame:
     """A row for each ranked gene."""
-    ids, symbols = ids_and_symbols(source)
-    substitutes = np.full(len(panel.ranking), "", dtype=object)
+    genes = source.genes[panel.ranking]
+    substitutes = np.full(len(genes), "", dtype=object)
     substitutes[: len(panel.substitutes)] = [", ".join(source.names[found]) for found in panel.substitutes]
-    names = pd.DataFrame({"gene_id": ids[panel.ranking], "symbol": symbols[panel.ranking]})
+    names = pd.DataFrame({"gene_id": genes.id, "symbol": genes.symbol})
     return names.join(panel.details).assign(substitutes=substitutes)
 
 
@@ -62,18 +63,21 @@ def shared_genes(
 
     Without a ``key``, the panel is every gene of the reference.
     """
-    ids = reference.var.index
+    names = reference.genes.index
+    ours = np.arange(len(names))
     if key is not None:
-        ranking = read_ranking(reference.adata, key)
-        base = read_result(reference.adata, key).get("base", ())
-        ids = pd.Index([*ranking.index[ranking["selected"]], *base], dtype=object)
-    ours = rows_by_name(reference.var.index, ids)
-    theirs = np.append(find_genes(*(aliases(side.var, side.names) for side in (reference, query))), -1)[ours]
-    found = (theirs >= 0) & ~pd.Index(theirs).duplicated()
+        result = read_result(reference.adata, key, "ranking")
+        selected = ranked_genes(reference.adata, key, result)[np.arange(result["n_selected"])]
+        base = recorded_genes(reference, key, result, "base")
+        names = selected.index.append(pd.Index(result.get("base", ()), dtype=object))
+        ours = np.concatenate([reference.genes.locate(selected), base])
+    theirs = np.full(len(ours), -1)
+    theirs[ours >= 0] = query.genes.locate(reference.genes[ours[ours >= 0]])
+    found = theirs >= 0
     if found.sum() < 2:
         raise ValueError(
-            f"The query has {found.sum()} of the panel's {len(ids)} genes. The panel has names like "
-            f"{list(ids[:3])} and the query {list(query.names[:3])}: if they differ in kind, pass the "
+            f"The query has {found.sum()} of the panel's {len(names)} genes. The panel has names like "
+            f"{list(names[:3])} and the query {list(query.names[:3])}: if they differ in kind, pass the "
             "column of var that has the other kind as gene_symbols."
         )
-    return ours[found], theirs[found], [] if key is None else ids[theirs < 0].tolist()
+    return ours[found], theirs[found], [] if key is None else names[~found].tolist()

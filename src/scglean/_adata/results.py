@@ -1,10 +1,11 @@
 """The result contract: how a result is written to AnnData, and found again.
 
 ``uns[key]`` holds ``format_version``, ``method`` (the public function's name), ``params`` (its
-keyword arguments) and ``written`` (the keys of the result outside ``uns``). A selector adds
-``ranking``, a table with a row for each ranked gene, best first.
+keyword arguments), ``inputs`` (what they meant at the time) and ``written`` (the keys of the
+result outside ``uns``). A selector adds ``ranking``, a table with a row for each ranked gene, best first.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,17 +13,31 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.source import Source, display_names, in_memory
-from scglean._data.families import family_flags
-from scglean._data.names import rows_by_name
+from scglean._adata.gene_arguments import read_mask
+from scglean._adata.migrations import from_format_1
+from scglean._adata.provenance import (
+    OWN_LABELS,
+    RecordedLabels,
+    record_inputs,
+    recorded_labels,
+    rename_groups,
+)
+from scglean._adata.source import Source
+from scglean._adata.tables import in_memory, is_lazy_table
+from scglean._genes.families import family_flags
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def check_key(key: str) -> None:
-    """Refuse, before any work, a key that a file could not hold."""
+def check_destination(adata: AnnData, key: str, *, copy: bool) -> None:
+    """Refuse, before any work, a result that ``adata`` or a file could not hold."""
     if not isinstance(key, str) or not key or "/" in key:
         raise ValueError(f'key_added={key!r} must be text without "/", which .h5ad and Zarr cannot store.')
+    if adata.isbacked and adata.is_view and not copy:
+        raise ValueError(
+            "adata is a view of a backed file, which cannot hold a result. Pass copy=True, or load the view "
+            "with adata.to_memory()."
+        )
 
 
 def write_result(
@@ -32,34 +47,40 @@ def write_result(
     method: str,
     params: Mapping[str, Any],
     uns: Mapping[str, Any],
+    source: Source | None = None,
+    copy: bool = False,
     **slots: Mapping[str, Any],
-) -> None:
+) -> AnnData | None:
     """Replace whatever result stood under ``key``. ``slots`` are ``obs``, ``var``, ``obsm``, and so on.
 
-    Call it last, with everything computed, so that a failure leaves ``adata`` as it was.
+    With a ``source``, the genes and labels that ``params`` name in it are recorded too. Call it last,
+    with everything computed, so that a failure leaves ``adata`` as it was. With ``copy``, the result
+    goes into a copy in memory, which is returned.
     """
+    own_labels = {name: v for name, v in slots.get("obs", {}).items() if isinstance(v, pd.Categorical)}
+    outcome = [method, *(uns["ranking"]["gene"] if "ranking" in uns else ())]
+    inputs, codes = record_inputs(adata, key, params, source, own_labels, outcome)
+    slots["obsm"] = {**slots.get("obsm", {}), **codes}
+    result = {
+        "format_version": FORMAT_VERSION,
+        "method": method,
+        "params": {name: _storable(value, source) for name, value in params.items()},
+        "written": {slot: list(entries) for slot, entries in slots.items() if entries},
+        **uns,
+        "inputs": inputs | uns.get("inputs", {}),
+    }
+    if copy:
+        adata = adata.to_memory(copy=True)
     if adata.is_view:
         adata.uns = dict(adata.uns)  # any assignment gives a view its own data
-    if not isinstance(adata.obs, pd.DataFrame):
-        adata.obs, adata.var = in_memory(adata.obs), in_memory(adata.var)
-    old = adata.uns.get(key)
-    for slot, names in (old.get("written", {}) if isinstance(old, Mapping) else {}).items():
-        for name in names:
-            if name in getattr(adata, slot) and name not in slots.get(slot, ()):
-                del getattr(adata, slot)[name]
-    if key in slots.get("obs", ()):  # what scanpy derived from the old labels
-        for derived in (f"{key}_colors", f"dendrogram_{key}", f"{key}_sizes"):
-            adata.uns.pop(derived, None)
+    _remove_result(adata, key, kept=slots)
+    # The tables of read_lazy stay lazy. anndata refuses to write them, and nothing else keeps
+    # write_zarr from emptying the store that X is about to be read from.
     for slot, entries in slots.items():
         for name, values in entries.items():
             getattr(adata, slot)[name] = values
-    adata.uns[key] = {
-        "format_version": FORMAT_VERSION,
-        "method": method,
-        "params": {name: _storable(value) for name, value in params.items() if value is not ...},
-        "written": {slot: list(entries) for slot, entries in slots.items() if entries},
-        **uns,
-    }
+    adata.uns[key] = result
+    return adata if copy else None
 
 
 def write_selection(
@@ -74,9 +95,10 @@ def write_selection(
     details: pd.DataFrame,
     uns: Mapping[str, Any],
     var: Mapping[str, np.ndarray] | None = None,
+    copy: bool = False,
     **slots: Mapping[str, Any],
-) -> None:
-    """Write a selector's result.
+) -> AnnData | None:
+    """Write a selector's result, as :func:`write_result` does.
 
     Parameters
     ----------
@@ -87,78 +109,115 @@ def write_selection(
     var
         Further columns of ``var``, each with a float or a bool for each gene of ``source``.
     """
-    rank = np.full(len(source.var), np.nan)
+    rank = np.full(len(source.genes), np.nan)
     rank[ranking] = np.arange(1, len(ranking) + 1)
     per_gene = {f"{key}_rank": rank, f"{key}_selected": rank <= n_selected, **(var or {})}
+    names = source.genes[ranking].to_arrays()
     table = details.set_axis(np.arange(1, len(ranking) + 1).astype(str))
-    table.insert(0, "gene", source.var.index[ranking].to_numpy(dtype=object))
-    table["flags"] = family_flags(source.names[ranking])
-    write_result(
+    table.insert(0, "gene", names.pop("gene_names"))
+    table["flags"] = family_flags(source.genes[ranking])
+    return write_result(
         adata,
         key,
         method=method,
         params=params,
-        uns={"n_selected": n_selected, "ranking": table, **uns},
-        var={name: to_var(source, values) for name, values in per_gene.items()},
+        uns={"n_selected": n_selected, "ranking": table, "inputs": {"other_names": names}, **uns},
+        source=source,
+        copy=copy,
+        var={name: source.to_var(values) for name, values in per_gene.items()},
         **slots,
     )
 
 
-def to_var(source: Source, values: np.ndarray) -> np.ndarray:
-    """Values for the genes of ``source``, laid out as ``adata.var``: False or NaN for the other rows."""
-    laid_out = np.full(source.adata.n_vars, False if values.dtype == bool else np.nan)
-    present = source.var_rows >= 0
-    laid_out[source.var_rows[present]] = values[present]
-    return laid_out
+def _remove_result(adata: AnnData, key: str, kept: Mapping[str, Mapping[str, Any]]) -> None:
+    old = adata.uns.get(key)
+    written = in_memory(old.get("written", {})) if isinstance(old, Mapping) else {}
+    for slot, names in written.items():
+        entries = getattr(adata, slot)
+        entries = entries.ds if is_lazy_table(entries) else entries
+        for name in names:
+            if name in entries and name not in kept.get(slot, ()):
+                del entries[name]
+    if key in kept.get("obs", ()):  # what scanpy derived from the old labels
+        for derived in (f"{key}_colors", f"dendrogram_{key}", f"{key}_sizes"):
+            adata.uns.pop(derived, None)
 
 
-def _storable(value: Any) -> Any:
-    if isinstance(value, pd.Series | pd.Index):
-        return value.to_numpy(copy=True)
-    return list(value) if isinstance(value, tuple | set | frozenset) else value
+def _storable(value: Any, source: Source | None) -> Any:
+    if isinstance(value, pd.Series) and source is not None:  # a mask, in an order of its own
+        return source.to_var(np.asarray(read_mask(source, value)))
+    if isinstance(value, pd.Series | pd.Index | np.ndarray):
+        return np.array(value)
+    return list(value) if isinstance(value, list | tuple | set | frozenset | range) else value
 
 
-def read_result(adata: AnnData, key: str, needs: str = "params") -> Mapping[str, Any]:
-    """``uns[key]``, which must be a result that has the entry ``needs``."""
+def result_keys(adata: AnnData, needs: str = "params") -> list[str]:
+    """Return the keys of the results in ``uns`` that have the entry ``needs``."""
+    entries = {"format_version", "method", needs}
+    return [key for key, entry in adata.uns.items() if isinstance(entry, Mapping) and entries <= set(entry)]
 
-    def fits(entry: object) -> bool:
-        return isinstance(entry, Mapping) and "format_version" in entry and needs in entry
 
-    if not fits(result := adata.uns.get(key)):
-        others = [name for name, entry in adata.uns.items() if fits(entry)]
+def read_result(adata: AnnData, key: str, needs: str = "params") -> dict[str, Any]:
+    """Return ``uns[key]`` in memory and in today's format, with its groups under the names they have now.
+
+    It must be a result that has the entry ``needs``. ``adata`` is not changed.
+    """
+    if key not in (others := result_keys(adata, needs)):
         remedy = f"Pass one of {others} as key." if others else "Run the function that makes it first."
         raise KeyError(f"adata.uns[{key!r}] is not a scglean result with {needs!r}. {remedy}")
-    if result["format_version"] > FORMAT_VERSION:
+    if adata.uns[key]["format_version"] > FORMAT_VERSION:
         raise ValueError(f"adata.uns[{key!r}] was written by a newer scglean. Upgrade to read it.")
+    result = in_memory(adata.uns[key])
+    # A file gives Python's numbers back as NumPy's.
+    result["params"] = {k: v.item() if isinstance(v, np.generic) else v for k, v in result["params"].items()}
+    if result["format_version"] == 1:
+        result = from_format_1(adata, key, result)
+    groups = result_groups(adata, result)
+    return result if groups is None else _with_current_names(result, groups)
+
+
+def result_groups(adata: AnnData, result: Mapping[str, Any]) -> RecordedLabels | None:
+    """Return the classes that a result read or, without any, the labels that it made."""
+    role = "groupby" if "groupby" in result["inputs"]["labels"] else OWN_LABELS
+    return recorded_labels(adata, result["inputs"], role)
+
+
+def _with_current_names(result: dict[str, Any], groups: RecordedLabels) -> dict[str, Any]:
+    renamed = groups.renamed
+    if all(old == new for old, new in renamed.items()):
+        return result
+    for name, table in result.items():
+        if not isinstance(table, pd.DataFrame):
+            continue
+        named = [heading for heading in ("group", "other", "predicted") if heading in table]
+        if name == "group_means":
+            result[name] = _merged_means(table, groups)
+        elif named:
+            result[name] = table.assign(**{c: rename_groups(table[c], renamed) for c in named})
+    if "reason" in result.get("ranking", ()):
+        result["ranking"]["reason"] = _renamed_reasons(result["ranking"]["reason"], groups)
+    if "groups" in result:
+        result["groups"] = [renamed.get(name, name) for name in result["groups"]]
     return result
 
 
-def read_ranking(adata: AnnData, key: str, gene_symbols: str | None = None) -> pd.DataFrame:
-    """The stored ranking, with ``rank`` and ``selected``, indexed by what the genes are called now.
+def _merged_means(means: pd.DataFrame, groups: RecordedLabels) -> pd.DataFrame:
+    """Clusters that were given one name become one column, in which each counts by its cells."""
+    sizes = groups.labels.value_counts().reindex(means.columns, fill_value=0).clip(lower=1)
+    names = np.array([groups.renamed.get(name, name) for name in means.columns])
+    return (means * sizes).T.groupby(names, sort=False).sum().T / sizes.groupby(names, sort=False).sum()
 
-    A gene that ``var`` lacks, because it was dropped or only ``raw`` had it, keeps its stored name.
-    """
-    result = read_result(adata, key, "ranking")
-    table = result["ranking"].copy()
-    ids = table.pop("gene").to_numpy(dtype=object, copy=True)
-    names = ids.copy()
-    if adata.raw is not None and gene_symbols in adata.raw.var:
-        rows = rows_by_name(adata.raw.var_names, pd.Index(ids))
-        names[rows >= 0] = display_names(adata.raw.var, gene_symbols)[rows[rows >= 0]]
-    only_raw_has_symbols = (
-        adata.raw is not None and gene_symbols in adata.raw.var and gene_symbols not in adata.var
-    )
-    if f"{key}_rank" in adata.var:
-        rank = adata.var[f"{key}_rank"].to_numpy(dtype=float)
-        ranked = rank <= len(table)
-        places = rank[ranked].astype(int) - 1
-        ids[places] = adata.var_names[ranked]
-        if not only_raw_has_symbols:
-            names[places] = display_names(adata.var, gene_symbols)[ranked]
-    table.index = pd.Index(names, name="gene")
-    table.insert(0, "rank", np.arange(1, len(table) + 1))
-    table.insert(1, "selected", table["rank"].to_numpy() <= result["n_selected"])
-    if gene_symbols is not None:
-        table.insert(2, "id", ids)
-        table["flags"] = family_flags(table.index)
-    return table
+
+def _renamed_reasons(reasons: pd.Series, groups: RecordedLabels) -> pd.Series:
+    """A panel's reasons read "separates A from B", "backs up A against B" or "varies within A"."""
+    group = "|".join(re.escape(name) for name in groups.labels.categories)
+    pattern = re.compile(rf"(separates|backs up|varies within) ({group})(?: (from|against) ({group}))?")
+
+    def renamed(reason: str) -> str:
+        if (found := pattern.fullmatch(reason)) is None:
+            return reason
+        verb, one, link, other = found.groups()
+        words = [verb, groups.renamed.get(one, one), link, groups.renamed.get(other, other)]
+        return " ".join(word for word in words if word is not None)
+
+    return reasons.astype(object).map(renamed)

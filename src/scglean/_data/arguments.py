@@ -1,6 +1,7 @@
 """Checks of the arguments that several methods share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from numbers import Integral
 
 import numpy as np
@@ -25,3 +26,10 @@ def seeded(random_state: int | np.random.Generator | np.random.RandomState | Non
     if isinstance(random_state, np.random.RandomState):
         random_state = int(random_state.randint(2**31))
     return np.random.default_rng(random_state)
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A sentence with the closest known names, whatever their letter case, or nothing."""
+    by_case = {str(other).casefold(): str(other) for other in known}
+    matches = [repr(by_case[match]) for match in get_close_matches(str(name).casefold(), by_case)]
+    return f" Nearest: {', '.join(matches)}." if matches else ""

@@ -18,6 +18,7 @@ from scglean._data.storage import bands, blocks_of, is_dask, on_disk, read_band,
 _CHUNKS_AT_ONCE = 256
 #: Threads of a pass in this process. Each holds a band, so more would cost memory.
 _MOST_THREADS = 4
+_HEAD_ROWS = 200
 
 Result = TypeVar("Result")
 #: Takes the place of some consecutive rows, and their values.
@@ -90,6 +91,12 @@ class Matrix:
             lambda span, block: block if rows is None else among(rows, span, block)
         )
         return sparse.vstack(list(parts), format="csr")
+
+    def head(self) -> sparse.csr_array:
+        """The first rows, for a look at the values that costs no pass."""
+        rows = read_band(self.data, slice(0, min(self.shape[0], _HEAD_ROWS)))
+        rows = rows.compute() if is_dask(rows) else rows
+        return sparse.vstack([block for _, block in blocks_of(rows, 0, self.columns)], format="csr")
 
     def lazy(self, function: BlockFunction[sparse.csr_array], n_columns: int) -> Any:
         """A sparse Dask array whose rows are ``function`` of the blocks. Nothing is read until it is."""

@@ -1,4 +1,4 @@
-"""Matching genes by name."""
+"""The genes that a model was fitted on, and where new cells have them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,41 +9,32 @@ import pandas as pd
 from scipy import sparse
 
 from scglean._data.moments import gene_sums
+from scglean._genes.names import GeneNames
 
 #: New cells may lack genes that held up to this share of a fit's molecules. More would bias their totals.
 _MISSING_SHARE = 0.05
 
 
-def rows_by_name(index: pd.Index, names: pd.Index) -> np.ndarray:
-    """Where each name stands in ``index``, or -1. The k-th use of a name matches its k-th use."""
-
-    def numbered(values: pd.Index) -> pd.MultiIndex:
-        text = pd.Series(np.asarray(values, dtype=object))
-        return pd.MultiIndex.from_arrays([text, text.groupby(text).cumcount()])
-
-    return np.arange(len(names)) if index.equals(names) else numbered(index).get_indexer(numbered(names))
-
-
-def names_of(data: Any, gene_names: Any, n_genes: int) -> np.ndarray:
-    """The names given, or a table's columns, as text; empty without either."""
+def names_of(data: Any, gene_names: Any, n_genes: int) -> GeneNames:
+    """The names given, or a table's columns; none without either."""
     if gene_names is None and isinstance(data, pd.DataFrame):
         gene_names = data.columns
     if gene_names is None:
-        return np.array([], dtype=object)
+        return GeneNames.of(())
     if len(gene_names) != n_genes:
         raise ValueError(f"gene_names has {len(gene_names)} names, but X has {n_genes} genes.")
-    return np.array([str(name) for name in gene_names], dtype=object)
+    return GeneNames.of(gene_names)
 
 
 @dataclass(frozen=True)
 class Library:
     """The genes that a model's size factors were summed over."""
 
-    names: np.ndarray  #: empty if the fit was given none
+    names: GeneNames  #: empty if the fit was given none
     shares: np.ndarray  #: of the fit's molecules
 
     @classmethod
-    def of(cls, counts: sparse.csr_array, names: np.ndarray) -> "Library":
+    def of(cls, counts: sparse.csr_array, names: GeneNames) -> "Library":
         """From the cells of a fit."""
         totals = gene_sums(counts, counts.data)
         return cls(names, (totals / totals.sum()).astype(np.float32))
@@ -51,14 +42,14 @@ class Library:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Library":
         """The inverse of :meth:`to_arrays`."""
-        return cls(np.array(arrays["gene_names"], dtype=object), np.array(arrays["gene_shares"]))
+        return cls(GeneNames.from_arrays(arrays), np.array(arrays["gene_shares"]))
 
     def to_arrays(self) -> dict[str, Any]:
         """Plain arrays that any AnnData file can hold."""
-        return {"gene_names": self.names, "gene_shares": self.shares}
+        return {**self.names.to_arrays(), "gene_shares": self.shares}
 
     def locate(
-        self, read: np.ndarray, names: np.ndarray, n_genes: int, remedy: str
+        self, read: np.ndarray, names: GeneNames, n_genes: int, remedy: str
     ) -> tuple[np.ndarray, np.ndarray]:
         """The library's columns in new cells, and the places among those of the genes ``read``.
 
@@ -72,8 +63,8 @@ class Library:
                     f"Pass the same genes, or gene_names both to fit and here. {remedy}"
                 )
             return np.arange(n_genes), read
-        places = rows_by_name(pd.Index(names), pd.Index(self.names))
-        if len(lacking := self.names[read][places[read] < 0]):
+        places = names.locate(self.names)
+        if len(lacking := self.names.index[read][places[read] < 0]):
             raise ValueError(
                 f"X lacks {len(lacking)} of the genes that the model reads, first {lacking[0]!r}, and "
                 f"unmeasured is not zero. {remedy}"

@@ -1,21 +1,27 @@
 """Untransformed values, prepared as an analyst would. Fitted on some rows, applied to any."""
 
+import logging
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from scglean._data.arguments import check_choice
+from scglean._data.checks import checked_scale, require_cells
 from scglean._data.matrix import Matrix, with_values
 from scglean._data.moments import gene_sums, varies
 from scglean._data.normalise import log_normalise, size_factors
-from scglean._data.scale import require_cells, scale_of
+from scglean._data.scale import Scale, inspected, looks_bulk, scale_of, share_of_fractions
 from scglean._data.summary import row_totals, scan
+
+logger = logging.getLogger(__name__)
 
 STEPS = {
     "cells": "counts of cells: scaled to the median total, then log1p",
     "bulk_counts": "bulk counts: genes with 10 counts in 3 samples kept, median-of-ratios scaling, log1p",
     "log": "TPM or intensities: log1p",
+    "arcsinh": "intensities with negative values: arcsinh, which is a logarithm above the background noise",
     "none": "already transformed: used as given",
 }
 
@@ -26,39 +32,34 @@ def read_rows(matrix: Matrix, rows: np.ndarray, method: str = "auto") -> tuple[s
     summary = scan(matrix, rows, allow_nan=True)
     if "NaN" in summary.faults and (method == "cells" or not looks_bulk(summary.sample)):
         summary.refuse("NaN")
-    method = _needed(summary.sample) if method == "auto" else method
-    if method != "none":
+    if method == "auto":
+        method = _needed(summary.sample, checked_scale(summary))
+        logger.info("Their preparation: %s.", STEPS[method])
+    if method not in ("none", "arcsinh"):
         summary.refuse("negative")
     if method == "cells":
         require_cells(np.nan_to_num(summary.library_sizes))
     return summary.sample, method
 
 
-def looks_bulk(sample: sparse.csr_array) -> bool:
-    """Most of the genes that one bulk sample detects, all detect. Cells share few of theirs."""
-    sample = _few_rows(sample)
-    everywhere = np.bincount(sample.indices, minlength=sample.shape[1]) >= 0.9 * sample.shape[0]
-    return bool(everywhere.sum() >= max(0.5 * np.median(np.diff(sample.indptr)), 1))
+def prepared_scale(sample: sparse.csr_array, method: str, log_base: float | None) -> Scale:
+    """Return the scale of the rows once they are prepared. ``log_base`` overrules what they show."""
+    if method != "none":
+        return Scale("log-normalised", math.e, measured=True)
+    scale = scale_of(sample)
+    if log_base is None:
+        return scale
+    return Scale("scaled" if np.nanmin(sample.data) < 0 else "log-normalised", log_base, measured=True)
 
 
-def _few_rows(sample: sparse.csr_array) -> sparse.csr_array:
-    return sample[:: max(1, sample.shape[0] // 300)]
-
-
-def _needed(sample: sparse.csr_array) -> str:
-    known = _few_rows(sample).copy()
-    known.data[np.isnan(known.data)] = 0
-    known.eliminate_zeros()
-    scale = scale_of(known)
-    if scale in ("scaled", "log-normalised"):
-        return "none"
-    if scale == "normalised":
-        # Quantile normalisation gives logged arrays equal totals too, but leaves them no long tail.
-        skewed = known.data.max() > 5 * np.median(known.data)
-        return "log" if skewed or not looks_bulk(sample) else "none"
+def _needed(sample: sparse.csr_array, scale: Scale) -> str:
+    by_kind = {"scaled": "none", "log-normalised": "none", "normalised": "log", "intensities": "arcsinh"}
+    if scale.kind in by_kind:
+        return by_kind[scale.kind]
     if not looks_bulk(sample):
         return "cells"
-    if np.mean(known.data != np.rint(known.data)) < 0.5:
+    known = inspected(sample)
+    if share_of_fractions(known.data) < 0.5:
         return "bulk_counts" if np.median(known.data) >= 10 or known.data.mean() >= 50 else "cells"
     # Estimated counts are fractions too, but have zeros, and add up to more than TPM's million.
     estimated = known.nnz < 0.99 * np.prod(known.shape) and np.median(row_totals(known)) > 2e6
@@ -72,6 +73,7 @@ class Preparation:
     method: str  #: a key of :data:`STEPS`
     usable: np.ndarray  #: (n_genes,) not constant counts, too low or mostly missing
     target_sum: float = 1.0
+    unit: float = 1.0  #: what intensities are divided by before their logarithm
     reference: np.ndarray | None = None  #: (n_genes,) mean log counts; NaN for a gene with a zero
     fill: np.ndarray | None = None  #: (n_genes,) the prepared value that stands in for a missing one
 
@@ -94,6 +96,12 @@ class Preparation:
             steady = usable & (detected >= np.quantile(detected, 0.9))
             reference = np.where(steady, logs / np.maximum(detected, 1e-9), np.nan)
             fitted = replace(fitted, usable=usable, reference=reference)
+        elif method == "arcsinh" and (negative := sample.data[sample.data < 0]).size:
+            # Negative values are pure noise. arcsinh is linear within three of its standard deviations.
+            fitted = replace(fitted, unit=-4 * float(np.median(negative)))
+        elif method == "log" and sample.nnz == np.prod(sample.shape):
+            # Without zeros there is no need to add 1, which would flatten the changes among ratios near 1.
+            fitted = replace(fitted, unit=min(1.0, float(np.nanquantile(sample.data, 0.01)) / 10))
         prepared = fitted(sample)
         sums = np.ones(sample.shape[0]) @ with_values(sample, np.where(missing, 0.0, prepared.data))
         return replace(fitted, fill=(sums / np.maximum(n_known, 1)).astype(np.float32))
@@ -105,7 +113,9 @@ class Preparation:
         if self.reference is not None:
             rows = log_normalise(rows, median_of_ratios(rows, self.reference))
         elif self.method == "log":
-            rows = with_values(rows, np.log1p(rows.data))
+            rows = with_values(rows, np.log1p(rows.data / np.float32(self.unit)))
+        elif self.method == "arcsinh":
+            rows = with_values(rows, np.arcsinh(rows.data / np.float32(self.unit)))
         if self.fill is not None and (missing := np.isnan(rows.data)).any():
             rows = with_values(rows, np.where(missing, self.fill[rows.indices], rows.data))
         return rows

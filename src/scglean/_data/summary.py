@@ -10,6 +10,9 @@ from scglean._data.matrix import Matrix, among
 
 #: Cells that a model is trained on. More would never be drawn in a bounded number of steps.
 TRAINING_CELLS = 30_000
+#: A row needs so many non-zero values to show its scale, and so many rows of each kind are kept as examples.
+MIN_ENTRIES = 5
+_N_EXAMPLES = 20
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,9 @@ class Summary:
     rows: np.ndarray  #: the sampled cells, ascending
     sample: sparse.csr_array  #: (len(rows), n_genes)
     faults: dict[str, tuple[int, int]]  #: the row and column of the first "negative" and "NaN" value
+    #: The first rows of whole numbers and the first of fractions, either of which a sample could miss.
+    example_rows: np.ndarray
+    examples: sparse.csr_array
 
     @property
     def median_library(self) -> float:
@@ -49,18 +55,43 @@ def scan(matrix: Matrix, rows: np.ndarray, *, allow_nan: bool = False) -> Summar
         if not np.isfinite(totals).all():
             flags |= {"infinite": np.isinf(block.data), "NaN": np.isnan(block.data)}
         found = {name: _first_entry(block, flag, span) for name, flag in flags.items() if flag.any()}
-        return found, totals, among(rows, span, block)
+        examples = [(span.start + of_kind, block[of_kind]) for of_kind in _whole_and_fractional_rows(block)]
+        return found, totals, among(rows, span, block), examples
 
     library_sizes, parts = [], []
+    examples: list[tuple[np.ndarray, sparse.csr_array]] = []
     faults: dict[str, tuple[int, int]] = {}
-    for found, totals, part in matrix.map(of_block):
+    n_examples = [0, 0]
+    for found, totals, part, by_kind in matrix.map(of_block):
         for name in ("infinite",) if allow_nan else ("NaN", "infinite"):
             if name in found:
                 raise EntryError(f"holds {name} values", *found[name])
         faults = found | faults
         library_sizes.append(totals)
         parts.append(part)
-    return Summary(np.concatenate(library_sizes), rows, sparse.vstack(parts, format="csr"), faults)
+        for kind, (places, values) in enumerate(by_kind):
+            n_wanted = min(_N_EXAMPLES - n_examples[kind], len(places))
+            if n_wanted or not examples:
+                examples.append((places[:n_wanted], values[:n_wanted]))
+                n_examples[kind] += n_wanted
+    return Summary(
+        np.concatenate(library_sizes),
+        rows,
+        sparse.vstack(parts, format="csr"),
+        faults,
+        np.concatenate([places for places, _ in examples]),
+        sparse.vstack([values for _, values in examples], format="csr"),
+    )
+
+
+def _whole_and_fractional_rows(block: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The first rows of a block that hold only whole numbers, and the first that hold mostly fractions."""
+    n_entries = np.diff(block.indptr)
+    is_fraction = block.data > np.floor(block.data)
+    n_fractions = row_totals(block, is_fraction) if is_fraction.any() else np.zeros(len(n_entries))
+    whole = np.flatnonzero((n_entries >= MIN_ENTRIES) & (n_fractions == 0))
+    fractional = np.flatnonzero((n_entries >= MIN_ENTRIES) & (n_fractions > n_entries / 2))
+    return whole[:_N_EXAMPLES], fractional[:_N_EXAMPLES]
 
 
 def row_totals(block: sparse.csr_array, values: np.ndarray | None = None) -> np.ndarray:

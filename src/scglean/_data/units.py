@@ -8,11 +8,8 @@ from scipy import sparse
 
 from scglean._data.matrix import per_entry, with_values
 from scglean._data.normalise import log_normalise, size_factors
+from scglean._data.scale import inspected
 from scglean._data.summary import row_totals
-
-_BASES = (math.e, 2.0, 10.0)
-#: Cells that are looked at, evenly spaced, to tell the base of a logarithm.
-_CELLS_INSPECTED = 200
 
 
 @dataclass(frozen=True)
@@ -44,15 +41,11 @@ class LogUnits:
     multiples: bool
 
     @classmethod
-    def of(cls, sample: sparse.csr_array) -> "LogUnits":
-        """The base under which the values are whole multiples, or else the natural one."""
-        sample = sample[:: max(1, sample.shape[0] // _CELLS_INSPECTED)]
-        for base in _BASES:
-            counts = cls(base, True).molecules(sample)[0].data
-            telling = counts[(counts > 1) & (counts < 100)]  # the rest look whole under any base
-            if counts.max() == 1 or np.sum(telling == np.rint(telling)) > 0.8 * len(telling):
-                return cls(base, True)
-        return cls(math.e, False)
+    def of(cls, sample: sparse.csr_array, base: float) -> "LogUnits":
+        """Find out whether logarithms to this base hide whole counts."""
+        counts = cls(base, True).molecules(inspected(sample))[0].data
+        telling = counts[(counts > 1) & (counts < 100)]  # the rest look whole under any base
+        return cls(base, bool(counts.max() == 1 or np.sum(telling == np.rint(telling)) > 0.8 * len(telling)))
 
     def molecules(self, block: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
         """The counts behind the values, and what each cell's were divided by before the logarithm."""

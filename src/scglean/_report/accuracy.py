@@ -8,7 +8,9 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean import pl
-from scglean._adata.provenance import selector_results
+from scglean._adata.evaluations import CurrentEvaluation
+from scglean._adata.results import FORMAT_VERSION, read_result
+from scglean._adata.tables import column
 from scglean._report.parts import Plot, Section, Table, counted, listed
 
 _METRICS = {"auc": "AUC", "f1": "macro-F1"}
@@ -25,12 +27,19 @@ _FEW_SAMPLES = 30
 _MOST_PLOTTED = 60
 
 
-def describe_accuracy(section: Section, adata: AnnData, keys: Collection[str]) -> None:
+def describe_accuracy(
+    section: Section, adata: AnnData, evaluation: CurrentEvaluation, keys: Collection[str]
+) -> None:
     """The first of the reported selectors (or else the first that was evaluated) beside the others."""
-    result, key = adata.uns[section.key], section.key
+    result = evaluation.result
+    assert result is not None
     selectors = result["selectors"].astype({"selector": str}).set_index("selector")
-    lead = next((name for name in selectors.index if name in keys), selectors.index[0])
-    n_genes = _size(section, adata, lead, selectors.loc[lead])
+    lead = next(
+        (name for name, subject in evaluation.subjects.items() if subject in keys), selectors.index[0]
+    )
+    n_genes = int(selectors.loc[lead, "n_genes"])
+    if lead in evaluation.subjects:
+        n_genes = _size(section, result, read_result(adata, evaluation.subjects[lead]), selectors.loc[lead])
     recall = _rows(result["recall"], lead, n_genes)
     metric = "auc" if len(recall) == 2 else "f1"
     table = _comparison(result, selectors, lead, n_genes, metric)
@@ -39,7 +48,7 @@ def describe_accuracy(section: Section, adata: AnnData, keys: Collection[str]) -
 
     section.heading = "Accuracy"
     finding = (
-        f"On held-out data, {counted(n_genes, 'gene')} of {lead} predict {result['params']['groupby']} with "
+        f"On held-out data, {counted(n_genes, 'gene')} of {lead} predict {evaluation.groupby} with "
         f"{'an' if metric == 'auc' else 'a'} {_METRICS[metric]} of {own[metric]:.2f} "
         f"(95% interval {own[f'{metric}_low']:.2f} to {own[f'{metric}_high']:.2f})"
     )
@@ -49,14 +58,20 @@ def describe_accuracy(section: Section, adata: AnnData, keys: Collection[str]) -
         finding += f"; the best baseline, {best.name}{size}, reaches {best[metric]:.2f}"
     section.findings.append(f"{finding}.")
     section.notes.append(
-        "Each selector chose its genes again in every fold, without the samples that it was scored on"
+        "Each sample was scored by a classifier that was trained without it"
+        + (", on genes that were chosen without it" if (selectors["kind"] != "list").all() else "")
         + (f", and each {split_by} was held out whole. " if split_by else ". ")
         + "An AUC of 0.5 is chance and 1 is perfect. Macro-F1 counts every class alike, however rare."
     )
+    if len(lists := selectors.index[selectors["kind"] == "list"]):
+        section.notes.append(
+            f"Fixed lists were scored as they were given: {listed(lists)}. Any other selector chose "
+            "its genes again in every fold."
+        )
     if known := [f"{name} is {_BASELINES[name]}" for name in rivals.index if name in _BASELINES]:
         section.notes.append(f"Of the baselines, {listed(known)}.")
     section.tables.append(_shown(table, lead, metric))
-    _doubt_the_score(section, adata, table, lead, metric)
+    _doubt_the_score(section, adata, result, table, lead, metric)
     _doubt_the_details(section, result, lead, n_genes, selectors.loc[lead, "kind"])
 
     of_lead = {"selector": lead, "n_genes": n_genes}
@@ -81,7 +96,11 @@ def describe_accuracy(section: Section, adata: AnnData, keys: Collection[str]) -
                 {"selector": lead},
             )
         )
-    section.plots += [Plot.of(caption, draw, adata, key, **options) for caption, draw, options in plots]
+    # The plots are given the evaluation as it is reported, and nothing that could rename it again.
+    shown = AnnData(uns={section.key: {**result, "inputs": {"labels": {}}, "format_version": FORMAT_VERSION}})
+    section.plots += [
+        Plot.of(caption, draw, shown, section.key, **options) for caption, draw, options in plots
+    ]
 
 
 def _rows(table: pd.DataFrame, selector: str, n_genes: int | None = None) -> pd.DataFrame:
@@ -89,12 +108,23 @@ def _rows(table: pd.DataFrame, selector: str, n_genes: int | None = None) -> pd.
     return rows if n_genes is None else rows[rows["n_genes"] == n_genes]
 
 
-def _size(section: Section, adata: AnnData, lead: str, evaluated: pd.Series) -> int:
+def _size(
+    section: Section, result: Mapping[str, Any], subject: Mapping[str, Any], evaluated: pd.Series
+) -> int:
     """The length of the list that the reader is given, if it was evaluated."""
-    if (stored := selector_results(adata).get(lead)) is None:
-        return int(evaluated["n_genes"])
-    n_genes = int(stored["n_selected"] + evaluated["n_base"])
-    if len(_rows(adata.uns[section.key]["scores"], lead, n_genes)):
+    lead = evaluated.name
+    if result["format_version"] == 1:
+        section.worries.append(
+            f"{section.key} was stored by scglean 0.1.0, which did not record what it evaluated. If {lead} "
+            "was run again afterwards, evaluate it again."
+        )
+    if n_lacking := evaluated.get("n_lacking", 0):
+        section.worries.append(
+            f"{counted(n_lacking, 'gene')} that {lead} chose from had been dropped when it was evaluated. If "
+            "its own result decided which, the score is too high."
+        )
+    n_genes = int(subject["n_selected"] + evaluated["n_base"])
+    if len(_rows(result["scores"], lead, n_genes)):
         return n_genes
     section.worries.append(f"The accuracy is that of {evaluated['n_genes']} genes, but {lead} has {n_genes}.")
     return int(evaluated["n_genes"])
@@ -128,8 +158,10 @@ def _shown(table: pd.DataFrame, lead: str, metric: str) -> Table:
     return Table.of("Held-out scores and paired differences, with 95% intervals.", pd.DataFrame(columns))
 
 
-def _doubt_the_score(section: Section, adata: AnnData, table: pd.DataFrame, lead: str, metric: str) -> None:
-    result, worries = adata.uns[section.key], section.worries
+def _doubt_the_score(
+    section: Section, adata: AnnData, result: Mapping[str, Any], table: pd.DataFrame, lead: str, metric: str
+) -> None:
+    worries = section.worries
     if not table.loc[lead, "auc_low"] > 0.5:
         worries.append(
             "The AUC's interval reaches down to 0.5: these genes may predict no better than chance."
@@ -147,14 +179,16 @@ def _doubt_the_score(section: Section, adata: AnnData, table: pd.DataFrame, lead
     if result["n_samples"] < _FEW_SAMPLES:
         worries.append(f"With only {result['n_samples']} samples, the genes need confirming in a new cohort.")
     if not result["params"].get("split_by"):
-        people = (
-            c for c in adata.obs if re.search("patient|donor|subject|individual", str(c), re.IGNORECASE)
-        )
-        if column := next((c for c in people if 1 < adata.obs[c].nunique() < adata.obs[c].count()), None):
-            worries.append(
-                f"Samples of one {column} were both trained on and scored, which can flatter the score. "
-                f"Split the folds by {column}."
-            )
+        for name in sorted(adata.obs.columns, key=str):
+            if not re.search("patient|donor|subject|individual", str(name), re.IGNORECASE):
+                continue
+            people = column(adata.obs, name, "split_by", "obs")
+            if 1 < people.nunique() < people.count():
+                worries.append(
+                    f"Samples of one {name} were both trained on and scored, which can flatter the score. "
+                    f"Split the folds by {name}."
+                )
+                break
 
 
 def _doubt_the_details(

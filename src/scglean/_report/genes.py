@@ -1,10 +1,15 @@
 """What the report says of a ranking of genes."""
 
-import pandas as pd
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 from anndata import AnnData
 
 from scglean import get, pl
-from scglean._adata.source import display_names, rows_by_name
+from scglean._adata.provenance import recorded_labels
+from scglean._adata.tables import gene_names
+from scglean._genes.names import GeneNames
 from scglean._report.parts import Plot, Section, Table, counted, listed
 
 #: Below this ARI, the selected genes give other clusters than those that are reported.
@@ -18,12 +23,19 @@ _GLOSSARY = {
 }
 
 
-def describe_genes(section: Section, adata: AnnData, gene_symbols: str | None) -> None:
+def describe_genes(
+    section: Section, adata: AnnData, result: Mapping[str, Any], gene_symbols: str | None
+) -> None:
     """The finding, the table of the selected genes, and the plots that the result has the data for."""
-    key, result = section.key, adata.uns[section.key]
+    key = section.key
     ranking = get.ranking(adata, key, gene_symbols=gene_symbols)
     genes, base = ranking[ranking["selected"].to_numpy()], list(result.get("base", ()))
-    groupby = result["params"].get("groupby")
+    classes = recorded_labels(adata, result["inputs"], "groupby")
+    groupby = result["params"].get("groupby") if classes is None else classes.column
+    if classes is not None and not classes.unchanged and groupby in adata.obs.columns:
+        section.worries.append(
+            f"The labels in {groupby} have changed since the genes of {key} were selected."
+        )
     section.heading = "Genes"
     section.findings.append(
         f"{counted(len(genes), 'gene')} of {counted(len(ranking), 'candidate')} "
@@ -44,9 +56,9 @@ def describe_genes(section: Section, adata: AnnData, gene_symbols: str | None) -
         Table.of(" ".join(["The selected genes, best first.", *explained]), table, searchable=True)
     )
     if base:
-        symbols = display_names(adata.var, gene_symbols if gene_symbols in adata.var else None)
-        rows = rows_by_name(adata.var_names, pd.Index(base))
-        named = [symbols[row] if row >= 0 else gene for gene, row in zip(base, rows, strict=True)]
+        now = gene_names(adata.var, gene_symbols if gene_symbols in adata.var.columns else None)
+        then = GeneNames.from_arrays(result["inputs"]["genes"]["base"])
+        named = then.updated(now, now.locate(then)).shown
         section.notes.append(f"The base panel, which is not in the table: {listed(named, 20)}.")
 
     if len(flagged := genes["flags"][(genes["flags"] != "").to_numpy()]):
@@ -61,12 +73,13 @@ def describe_genes(section: Section, adata: AnnData, gene_symbols: str | None) -
         section.worries.append(
             f"The data lack {counted(len(lacking), 'gene')} of the base panel: {listed(lacking)}."
         )
-    if "agreement" in result and result.get("has_structure", True):
+    if np.isfinite(result.get("agreement", np.nan)):
         agreement = (
             f"The selected genes alone reproduce the clusters with an ARI of {result['agreement']:.2f}"
         )
         section.notes.append(
-            f"{agreement} (1 is perfect). That is agreement in the same cells, not accuracy."
+            f"{agreement} (1 is perfect), in cells that the classifier was not trained on. That is agreement "
+            "with these clusters, not accuracy: the clusters and the genes came from the same cells."
         )
         if result["agreement"] < _LEAST_AGREEMENT:
             section.worries.append(f"{agreement} only. More genes are needed to keep every cluster.")

@@ -1,8 +1,13 @@
 """What the report says of the labels that a result gave to cells."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 from anndata import AnnData
 
+from scglean._adata.provenance import RecordedLabels, recorded_labels
+from scglean._adata.tables import column
 from scglean._report.parts import Section, Table, counted, listed
 from scglean.tl._annotate import UNKNOWN
 
@@ -12,28 +17,34 @@ _CONFIDENT, _TOLERATED = 0.5, 0.1
 _ONE_BATCH = 0.9
 
 
-def label_column(adata: AnnData, key: str) -> str | None:
-    """The categorical column of ``obs`` that the result wrote, if there is one."""
-    written = adata.uns[key].get("written", {}).get("obs", ())
-    return next((name for name in written if name in adata.obs and adata.obs[name].dtype == "category"), None)
-
-
-def describe_labels(section: Section, adata: AnnData, column: str) -> None:
+def describe_labels(
+    section: Section, adata: AnnData, result: Mapping[str, Any], made: RecordedLabels
+) -> None:
     """Cells by label, in totals only."""
-    result, labels = adata.uns[section.key], adata.obs[column]
-    sizes, transferred = labels.value_counts(sort=False), "groups" in result
+    ours = made.labels.codes >= 0
+    labels = pd.Series(made.current[ours])
+    is_unknown = made.labels[ours] == UNKNOWN
+    sizes = labels.value_counts(sort=False)
+    transferred = "groups" in result
     table = pd.DataFrame({"label" if transferred else "cluster": sizes.index.astype(str)}, sizes.index)
-    table["cells"], table["percent"] = sizes, 100 * sizes / len(labels)
-    if f"{column}_confidence" in adata.obs:
-        confidence = adata.obs[f"{column}_confidence"]
+    table["cells"] = sizes
+    table["percent"] = 100 * sizes / len(labels)
+    if (name := f"{section.key}_confidence") in adata.obs.columns:
+        confidence = pd.Series(column(adata.obs, name, "key", "obs").to_numpy()[ours])
         table["median_confidence"] = confidence.groupby(labels, observed=False).median()
-        if (doubtful := ((confidence < _CONFIDENT) & (labels != UNKNOWN)).mean()) > _TOLERATED:
+        if (doubtful := ((confidence < _CONFIDENT) & ~is_unknown).mean()) > _TOLERATED:
             section.worries.append(
-                f"{doubtful:.0%} of the cells have a label that is more likely wrong than right."
+                f"By the model's own estimate, {doubtful:.0%} of the cells have a label that is more likely "
+                "wrong than right."
             )
     section.tables.append(Table.of(f"Cells by {table.columns[0]}.", table))
+    if not made.unchanged and made.column in adata.obs.columns:
+        section.notes.append(
+            f"The labels in {made.column} were edited afterwards. The groups here are those that "
+            f"{result['method']} found, merged where they now have one name."
+        )
     if transferred:
-        _describe_transfer(section, adata, sizes)
+        _describe_transfer(section, result, made.labels[ours])
         return
     section.heading = "Clusters and genes" if "ranking" in result else "Clusters"
     if result.get("has_structure", True):
@@ -44,21 +55,23 @@ def describe_labels(section: Section, adata: AnnData, column: str) -> None:
         section.worries.insert(
             0, "No structure was found. Neither the clusters nor the genes should be relied on."
         )
-    if (batch_key := result["params"].get("batch_key")) in adata.obs:
-        shares = pd.crosstab(labels.array, adata.obs[batch_key].array, normalize="index")
-        minor = adata.obs[batch_key].value_counts(normalize=True).reindex(shares.columns) < 0.75
+    if (batches := recorded_labels(adata, result["inputs"], "batch_key")) is not None:
+        of_cells = pd.Series(batches.labels[ours])
+        shares = pd.crosstab(labels, of_cells, normalize="index")
+        minor = of_cells.value_counts(normalize=True).reindex(shares.columns) < 0.75
         if len(lone := shares.index[(shares.loc[:, minor.to_numpy()] >= _ONE_BATCH).any(axis=1)]):
             section.worries.append(
-                f"Clusters with nearly all their cells from one {batch_key}: {listed(lone)}. Each is "
+                f"Clusters with nearly all their cells from one {batches.column}: {listed(lone)}. Each is "
                 "a type that the others lack, or an artefact."
             )
 
 
-def _describe_transfer(section: Section, adata: AnnData, sizes: pd.Series) -> None:
-    result, known = adata.uns[section.key], sizes.drop(UNKNOWN, errors="ignore")
-    section.heading, unknown = "Labels", 1 - known.sum() / adata.n_obs
+def _describe_transfer(section: Section, result: Mapping[str, Any], labels: pd.Categorical) -> None:
+    known = labels.value_counts().drop(UNKNOWN, errors="ignore")
+    unknown = 1 - known.sum() / len(labels)
+    section.heading = "Labels"
     section.findings.append(
-        f"{known.sum():,} of {counted(adata.n_obs, 'cell')} were labelled, with {(known > 0).sum()} of the "
+        f"{known.sum():,} of {counted(len(labels), 'cell')} were labelled, with {(known > 0).sum()} of the "
         f"reference's {len(result['groups'])} classes of {result['params'].get('groupby')}."
     )
     section.notes.append(
@@ -70,5 +83,3 @@ def _describe_transfer(section: Section, adata: AnnData, sizes: pd.Series) -> No
         section.worries.append(
             f"The query lacks {counted(len(missing), 'gene')} of the panel: {listed(missing)}."
         )
-    if "spillover" in result:
-        section.notes.append(f"An estimated {result['spillover']:.0%} of the counts come from other cells.")

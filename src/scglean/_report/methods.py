@@ -1,14 +1,14 @@
 """The methods paragraph, with its parameters, versions and citations."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-from anndata import AnnData
 
+from scglean._data.preparation import STEPS
 from scglean._report.parts import counted, listed
 
 _LIBRARIES = ("scglean", "anndata", "scanpy", "numpy", "scipy", "pandas", "scikit-learn", "torch")
@@ -26,38 +26,8 @@ _SCSDAE = (
     "Chi W, Deng M (2020). Sparsity-penalized stacked denoising autoencoders for imputing single-cell "
     "RNA-seq data. Genes 11(5), 532. doi:10.3390/genes11050532"
 )
-#: A sentence and a paper for each method. One that is not here is described by its name and parameters.
-_KNOWN = {
-    "fssc": (
-        "Cells were clustered and genes ranked by scglean's adaptation of FSSC, a count autoencoder with a "
-        "clustering loss and a group lasso on the genes",
-        _FSSC,
-    ),
-    "clearf_pp": (
-        "Genes were ranked by scglean's adaptation of ClearF++, which scores a gene by how much better it is "
-        "reconstructed within the classes than across them",
-        _CLEARF,
-    ),
-    "scsdae_impute": (
-        "Values were estimated by scglean's adaptation of scSDAE, a stacked denoising autoencoder, and "
-        "checked on held-out molecules",
-        _SCSDAE,
-    ),
-    "design_panel": (
-        "The panel was built gene by gene, first to separate the most confused pairs of classes, then to "
-        "back up those markers and to follow the variation within classes",
-        None,
-    ),
-    "annotate": (
-        "Labels were transferred from the reference by a count model of the shared genes, which learns each "
-        "gene's efficiency and the classes' proportions from the query",
-        None,
-    ),
-    "evaluate": (
-        "Accuracy was estimated with preparation, selection and classifier refitted in every fold",
-        None,
-    ),
-}
+
+Result = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -69,21 +39,25 @@ class Methods:
     citations: list[str]
 
 
-def describe_methods(adata: AnnData, keys: list[str]) -> Methods:
-    """A sentence for each result, in order."""
-    sentences, parameters = (
-        [f"The data hold {adata.n_obs:,} cells or samples and {counted(adata.n_vars, 'feature')}."],
-        {},
-    )
+def describe_methods(results: Mapping[str, Result]) -> Methods:
+    """Say what ran for each result, in order. A method that is not known here is described by its name."""
+    sentences, parameters = [], {}
     citations: list[str] = []
-    for key in keys:
-        result = adata.uns[key]
-        method, params = result["method"], result["params"]
-        sentence, paper = _KNOWN.get(method, (f"The result {key} was made by {method}", None))
-        if paper is not None:
-            citations += [paper] * (paper not in citations)
-            sentence += f" [{citations.index(paper) + 1}]"
-        sentences.append(f"{sentence}{_circumstances(result)}.")
+
+    def cite(paper: str) -> str:
+        if paper not in citations:
+            citations.append(paper)
+        return f"[{citations.index(paper) + 1}]"
+
+    size = ""
+    for key, result in results.items():
+        method, params, inputs = result["method"], result["params"], result["inputs"]
+        if "n_obs" in inputs:
+            held = f"{inputs['n_obs']:,} cells or samples and {counted(inputs['n_vars'], 'feature')}"
+            sentences += [f"The data held {held}."] if held != size else []
+            size = held
+        describe = _DESCRIPTIONS.get(method)
+        sentences.append(describe(result, cite) if describe else f"The result {key} was made by {method}.")
         given = {name: _parameter(params[name]) for name in sorted(params) if name != "progress"}
         parameters[f"{key} ({method})"] = {name: text for name, text in given.items() if text}
     versions = listed((f"{name} {version(name)}" for name in _LIBRARIES), len(_LIBRARIES))
@@ -91,19 +65,152 @@ def describe_methods(adata: AnnData, keys: list[str]) -> Methods:
     return Methods(" ".join(sentences), parameters, citations)
 
 
-def _circumstances(result: Mapping[str, Any]) -> str:
-    params, clauses = result["params"], []
-    if "n_folds" in params:
-        clauses.append(f"{params['n_folds']} folds, {counted(params['n_repeats'], 'repeat')}")
-    for name, clause in {
-        "classifier": "classifier: {}",
-        "split_by": "each {} held out whole",
-        "schedule": "{} schedule",
-        "batch_key": "allowing for {}",
-    }.items():
-        clauses += [clause.format(params[name])] if params.get(name) is not None else []
-    clauses += [result["preparation"]] if "preparation" in result else []
-    return f" ({'; '.join(clauses)})" if clauses else ""
+def _fssc(result: Result, cite: Callable[[str], str]) -> str:
+    params = result["params"]
+    if params["schedule"] == "paper":
+        text = (
+            f"Cells were clustered by FSSC {cite(_FSSC)} with its published schedule: a count autoencoder "
+            "with a clustering loss, started from k-means. Genes were ranked by the order in which a group "
+            "lasso removed them from the network, and the last to remain by the size of their weights."
+        )
+        if params.get("n_clusters") is None:
+            text += " The number of clusters came from scglean's default schedule."
+    else:
+        text = (
+            f"Cells were embedded by a count autoencoder adapted from FSSC {cite(_FSSC)}, and clustered by "
+            "merging small k-means groups of the embedding into a tree."
+        )
+        if result["has_structure"] and result["group_means"].shape[1] > 1:
+            text += (
+                " The top genes, up to 50, were ordered by a greedy search for those that best separate the "
+                "tree's groups, with each cluster's strongest markers after the first ten. The other"
+            )
+        else:
+            text += " The"
+        text += (
+            " genes were ranked by the order in which a group lasso removed them from the network, ahead "
+            "of those that a screen for correlated genes had set aside."
+        )
+    if len(params.get("include", ())):
+        text += " Genes that were asked for by name were ranked first."
+    return text + _fssc_batches(result)
+
+
+def _fssc_batches(result: Result) -> str:
+    batch_key = result["params"].get("batch_key")
+    return "" if batch_key is None else f" The cells were aligned across the levels of {batch_key}."
+
+
+def _clearf(result: Result, cite: Callable[[str], str]) -> str:
+    params = result["params"]
+    embedding = "kernel PCA" if params["embedding"] == "rbf" else "PCA"
+    text = f"The values were taken as {_preparation(result)}. "
+    if params.get("batch_key") is not None:
+        text += f"Each gene's shift between the levels of {params['batch_key']} was removed. "
+    text += (
+        f"Genes were scored in {result['n_samples']:,} labelled samples by scglean's adaptation of ClearF++ "
+        f"{cite(_CLEARF)}, by how much better {embedding} reconstructs them within the classes than "
+        "across them"
+    )
+    if result["n_feature_clusters"] > 1:
+        clustering = "deep embedded clustering" if params["clustering"] == "dec" else "k-means"
+        text += f", in {result['n_feature_clusters']} clusters of genes from {clustering}"
+    if params["order"] == "score":
+        return f"{text}, and were ranked by that score."
+    return (
+        f"{text}. The top genes, up to 128, were then ordered by a greedy search among each class's "
+        "best-scored genes, which at each step adds the gene that best separates the classes, weighted by "
+        "its score. The ranking is therefore not the order of the scores."
+    )
+
+
+def _preparation(result: Result) -> str:
+    is_as_given = result["preparation"].startswith("already") and "logarithms" in result.get("scale", "")
+    return result["preparation"] + (
+        f"; for fold changes, taken to be {result['scale']}" if is_as_given else ""
+    )
+
+
+def _scsdae(result: Result, cite: Callable[[str], str]) -> str:
+    params = result["params"]
+    if params["schedule"] == "paper":
+        text = (
+            f"scSDAE {cite(_SCSDAE)}, a stacked denoising autoencoder, was trained with its "
+            "published schedule"
+        )
+    else:
+        text = (
+            f"A stacked denoising autoencoder adapted from scSDAE {cite(_SCSDAE)} was trained to predict "
+            "half of each cell's molecules from the other half, with a negative binomial likelihood"
+        )
+    if params.get("batch_key") is not None:
+        text += f", with a level of each gene for each {params['batch_key']}"
+    text += f". It {'passed' if result['passed'] else 'failed'} a check on held-out molecules, and "
+    if not result["imputed"]:
+        return text + "no value was imputed."
+    replaced = "all values" if params["replace"] == "all" else "the zeros"
+    return text + f"its estimates replaced {replaced} of {counted(len(result['genes']), 'gene')}."
+
+
+def _design_panel(result: Result, cite: Callable[[str], str]) -> str:
+    params = result["params"]
+    text = ""
+    if params.get("groupby") is None:
+        text = (
+            f"Cells were clustered by scglean's adaptation of FSSC {cite(_FSSC)}, whose top genes "
+            "were favoured. "
+        )
+    roles = result["ranking"]["role"][: result["n_selected"]].value_counts()
+    purposes = {
+        "included": "were asked for by name",
+        "separates": "separate the most confused pairs of classes",
+        "backup": "back up those markers",
+        "variation": "follow the variation within classes",
+        "reserve": "fill the budget, by their best pair of classes alone",
+    }
+    parts = [f"{roles[role]} that {purpose}" for role, purpose in purposes.items() if roles.get(role, 0)]
+    text += f"The panel was built by a greedy search, gene by gene: {listed(parts)}."
+    if params.get("batch_key") is not None:
+        text += f" Genes were weighted by how well their differences hold in every {params['batch_key']}."
+    return text
+
+
+def _annotate(result: Result, cite: Callable[[str], str]) -> str:
+    return (
+        "Each gene's efficiency and the classes' proportions were fitted to the query by a count model of "
+        "the shared genes. Labels were then given by a logistic regression, trained on the reference's cells as "
+        "that model would have measured them."
+    )
+
+
+def _evaluate(result: Result, cite: Callable[[str], str]) -> str:
+    params = result["params"]
+    kinds = set(result["selectors"]["kind"])
+    refitted = "preparation and classifier" if kinds == {"list"} else "preparation, selection and classifier"
+    clauses = [f"{params['n_folds']} folds, {counted(params['n_repeats'], 'repeat')}"]
+    clauses.append(f"classifier: {params['classifier']}")
+    if params.get("split_by") is not None:
+        clauses.append(f"each {params['split_by']} held out whole")
+    # A targeted assay has no library size, so the classifier is not given the scaled values.
+    on_cells = result["preparation"] == STEPS["cells"]
+    clauses.append(
+        "the classifier read log1p counts, without library sizes" if on_cells else result["preparation"]
+    )
+    text = (
+        f"Accuracy was estimated on {result['n_samples']:,} cells or samples, with {refitted} "
+        f"refitted in every fold ({'; '.join(clauses)})."
+    )
+    return text + (" Fixed lists of genes were not selected again." if "list" in kinds else "")
+
+
+_DESCRIPTIONS = {
+    "fssc": _fssc,
+    "clearf_pp": _clearf,
+    "scsdae_impute": _scsdae,
+    "design_panel": _design_panel,
+    "annotate": _annotate,
+    "evaluate": _evaluate,
+}
 
 
 def _parameter(value: Any) -> str:

@@ -2,25 +2,30 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 from anndata import AnnData
 from jinja2 import Environment, StrictUndefined
 
-from scglean._adata.results import read_result
-from scglean._adata.source import as_names
+from scglean._adata.evaluations import CurrentEvaluation, current_evaluation
+from scglean._adata.provenance import OWN_LABELS, recorded_labels
+from scglean._adata.results import read_result, result_keys
+from scglean._data.entry_point import entry_point
+from scglean._genes.names import as_names
+from scglean._io.scratch import scratch_folder
 from scglean._report.accuracy import describe_accuracy
 from scglean._report.genes import describe_genes
-from scglean._report.labels import describe_labels, label_column
+from scglean._report.labels import describe_labels
 from scglean._report.methods import describe_methods
 from scglean._report.parts import Section
 from scglean._report.self_check import describe_self_check
 
 
+@entry_point
 def report(
     adata: AnnData,
     path: str | PathLike[str],
@@ -43,7 +48,8 @@ def report(
         Ends in ``.html``. A file that is there is replaced, once the new one is complete.
     key
         One or more results, by their ``key_added``; by default all. A selector brings with it the
-        evaluations that it took part in.
+        evaluations of its present run. One of an earlier run, or of labels that have changed since,
+        is left out.
     title
         The page's heading.
     worries
@@ -62,9 +68,20 @@ def report(
         raise ValueError(f"The report's path must end in .html, but is {str(path)!r}.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"The folder {str(path.parent)!r} does not exist. Create it first.")
-    keys = _keys(adata, key)
-    sections = [_section(adata, name, keys, gene_symbols) for name in keys]
-    every_worry = [*(worry for section in sections for worry in section.worries), *as_names(worries)]
+    results, evaluations, omissions = _contents(adata, key)
+    evaluated = {subject for evaluation in evaluations.values() for subject in evaluation.subjects.values()}
+    sections = [
+        _section(adata, name, result, name in evaluated, gene_symbols) for name, result in results.items()
+    ]
+    for name, evaluation in evaluations.items():
+        sections.append(Section(name))
+        describe_accuracy(sections[-1], adata, evaluation, results)
+    results |= {name: evaluation.result for name, evaluation in evaluations.items() if evaluation.result}
+    every_worry = [
+        *(worry for section in sections for worry in section.worries),
+        *omissions,
+        *as_names(worries),
+    ]
     template, style, script = (
         files(__package__).joinpath(f"report.{kind}").read_text(encoding="utf-8")
         for kind in ("html", "css", "js")
@@ -76,57 +93,56 @@ def report(
         title=title,
         sections=sections,
         worries=list(dict.fromkeys(every_worry)),
-        methods=describe_methods(adata, keys),
+        methods=describe_methods(results),
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with TemporaryDirectory(dir=path.parent, prefix=".scglean-") as folder:
-        (draft := Path(folder, path.name)).write_text(page, encoding="utf-8", newline="\n")
+    with scratch_folder(path.parent) as folder:
+        (draft := folder / path.name).write_text(page, encoding="utf-8", newline="\n")
         draft.replace(path)
 
 
-def _keys(adata: AnnData, key: str | Iterable[str] | None) -> list[str]:
-    """The results to show, with the evaluations last."""
-    if not isinstance(adata, AnnData):
-        raise TypeError(f"Expected an AnnData, not {type(adata).__name__}.")
-    stored = [
-        name
-        for name, entry in adata.uns.items()
-        if isinstance(entry, Mapping) and {"format_version", "method"} <= set(entry)
-    ]
-    keys = sorted(stored) if key is None else as_names(key)
+def _contents(
+    adata: AnnData, key: str | Iterable[str] | None
+) -> tuple[dict[str, dict[str, Any]], dict[str, CurrentEvaluation], list[str]]:
+    """The results to show, the evaluations that still hold, and why any others were left out."""
+    keys = sorted(result_keys(adata)) if key is None else as_names(key)
     if not keys:
         raise ValueError("There is no result to report. Run a function of sg.tl or sg.pp first.")
-    for name in keys:
-        read_result(adata, name)
-    keys += [evaluation for name in keys for evaluation in _evaluations_of(adata, name)]
-    return sorted(dict.fromkeys(keys), key=lambda name: "scores" in adata.uns[name])
+    results = {name: read_result(adata, name) for name in keys}
+    results = {name: result for name, result in results.items() if "scores" not in result}
+    evaluations: dict[str, CurrentEvaluation] = {}
+    omissions = []
+    for name in sorted(result_keys(adata, "scores")):
+        is_named = key is not None and name in keys
+        evaluation = current_evaluation(adata, name, any_labels=is_named)
+        if evaluation.result is None and (is_named or (name in keys and not results and not evaluations)):
+            raise ValueError(f"uns[{name!r}] is out of date: {evaluation.omissions[0]}. Run evaluate again.")
+        if evaluation.result is not None and (name in keys or results.keys() & evaluation.subjects.values()):
+            evaluations[name] = evaluation
+        if name in keys:
+            omissions += [f"Scores in {name} are left out: {reason}." for reason in evaluation.omissions]
+    return results, evaluations, omissions
 
 
-def _evaluations_of(adata: AnnData, key: str) -> list[str]:
-    return [
-        name
-        for name, entry in sorted(adata.uns.items())
-        if isinstance(entry, Mapping)
-        and {"format_version", "scores", "selectors"} <= set(entry)
-        and ((entry["selectors"]["selector"] == key) & (entry["selectors"]["kind"] == "selector")).any()
-    ]
-
-
-def _section(adata: AnnData, key: str, keys: list[str], gene_symbols: str | None) -> Section:
-    section, result = Section(key), adata.uns[key]
+def _section(
+    adata: AnnData, key: str, result: dict[str, Any], is_evaluated: bool, gene_symbols: str | None
+) -> Section:
+    section = Section(key)
     if "ranking" in result:
-        describe_genes(section, adata, gene_symbols)
-        if not _evaluations_of(adata, key):
+        describe_genes(section, adata, result, gene_symbols)
+        if not is_evaluated:
             section.worries.append(
                 f"The genes of {key} were not cross-validated against known labels, so how well they will do "
                 "on new samples is not known."
             )
-    if (column := label_column(adata, key)) is not None:
-        describe_labels(section, adata, column)
-    if "scores" in result:
-        describe_accuracy(section, adata, keys)
+    if (labels := recorded_labels(adata, result["inputs"], OWN_LABELS)) is not None:
+        describe_labels(section, adata, result, labels)
     if "self_check" in result:
-        describe_self_check(section, adata)
+        describe_self_check(section, adata, result)
+    if (n_obs := result["inputs"].get("n_obs", adata.n_obs)) != adata.n_obs:
+        section.notes.append(
+            f"This result was computed on {n_obs:,} cells or samples. The data now hold {adata.n_obs:,}."
+        )
     return section

@@ -1,18 +1,21 @@
 """What the report says of an imputation."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from anndata import AnnData
 
 from scglean._report.parts import Plot, Section, counted
 from scglean.pl import imputation
 
 
-def describe_self_check(section: Section, adata: AnnData) -> None:
+def describe_self_check(section: Section, adata: AnnData, result: Mapping[str, Any]) -> None:
     """The network beside its baselines, on molecules that it has not seen."""
-    result = adata.uns[section.key]
+    n_cells = result["inputs"].get("n_obs", adata.n_obs)
     gains = result["self_check"]["gain"]
     scores = f"{gains['network']:.3f} nats per held-out molecule, against {gains.drop('network').max():.3f}"
     section.heading = "Imputation"
-    done = f"{counted(len(result['genes']), 'gene')} in {counted(adata.n_obs, 'cell')} were imputed"
+    done = f"{counted(len(result['genes']), 'gene')} in {counted(n_cells, 'cell')} were imputed"
     section.findings.append(
         f"{done if result['imputed'] else 'Nothing was imputed'}: the network "
         f"{'passed' if result['passed'] else 'failed'} its self-check, "

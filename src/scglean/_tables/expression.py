@@ -9,8 +9,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scglean._adata.source import as_names
 from scglean._data.arguments import check_choice
+from scglean._genes.names import as_names
 from scglean._tables.files import TableFile, warn
 from scglean._tables.gene_lists import dates_among
 from scglean._tables.orientation import find_genes_in, require_header, require_row_names

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.source import nearest
+from scglean._data.arguments import nearest
 from scglean._tables.files import TableFile, warn
 from scglean._tables.layout import MISSING, find_header
 

@@ -9,6 +9,7 @@ from typer import Option
 import scglean as sg
 from scglean.cli import options
 from scglean.cli.job import Job, with_job
+from scglean.cli.parsing import OnceEach
 
 # Plain help, since importing rich would double the time that it takes.
 app = typer.Typer(
@@ -37,7 +38,7 @@ def scglean(
     """
 
 
-@app.command()
+@app.command(cls=OnceEach)
 @with_job
 def cluster(
     job: Job,
@@ -63,7 +64,7 @@ def cluster(
     job.write("fssc", "Clusters and their genes")
 
 
-@app.command()
+@app.command(cls=OnceEach)
 @with_job
 def panel(
     job: Job,
@@ -96,7 +97,7 @@ def panel(
     job.write("panel", "Gene panel")
 
 
-@app.command()
+@app.command(cls=OnceEach)
 @with_job
 def biomarkers(
     job: Job,
@@ -107,9 +108,13 @@ def biomarkers(
     batch_key: options.BatchKey = None,
     ignore_batches: options.IgnoreBatches = False,
     prepare: Annotated[
-        Literal["auto", "cells", "bulk_counts", "log", "none"],
+        Literal["auto", "cells", "bulk_counts", "log", "arcsinh", "none"],
         Option(help="What the values need; auto tells from them."),
     ] = "auto",
+    log_base: Annotated[
+        float | None,
+        Option(metavar="BASE", help="Of values that are logged already, if they do not show it."),
+    ] = None,
     evaluate: options.Evaluate = True,
     split_by: options.SplitBy = None,
     n_folds: options.NFolds = 5,
@@ -124,7 +129,7 @@ def biomarkers(
     job.write("clearf", "Biomarkers")
 
 
-@app.command()
+@app.command(cls=OnceEach)
 @with_job
 def impute(
     job: Job,
@@ -151,7 +156,7 @@ def impute(
     job.write("scsdae", "Imputation")
 
 
-@app.command()
+@app.command(cls=OnceEach)
 @with_job
 def annotate(
     job: Job,

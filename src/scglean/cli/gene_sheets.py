@@ -1,6 +1,7 @@
 """The selected genes as files that a spreadsheet opens without changing them."""
 
 import re
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ def write_genes(ranking: pd.DataFrame, folder: Path) -> None:
     table = table.astype(dict.fromkeys(text, object))
     inert = table.assign(**{column: table[column].map(_inert) for column in text})
     inert.to_csv(folder / "genes.csv", index=False)
-    with pd.ExcelWriter(folder / "genes.xlsx", engine="openpyxl") as writer:
+    workbook = BytesIO()  # a ZIP file that a full disk cuts short complains again as it is collected
+    with pd.ExcelWriter(workbook, engine="openpyxl") as writer:
         legal = table.replace(ILLEGAL_CHARACTERS_RE, "", regex=True)
         legal.to_excel(writer, sheet_name="genes", index=False, freeze_panes=(1, 1))
         for cells in writer.sheets["genes"].columns:
@@ -26,6 +28,7 @@ def write_genes(ranking: pd.DataFrame, folder: Path) -> None:
             for cell in cells:
                 if isinstance(cell.value, str):
                     cell.data_type, cell.number_format = "s", "@"
+    (folder / "genes.xlsx").write_bytes(workbook.getvalue())
 
 
 def _inert(cell: Any) -> Any:

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import anndata as ad
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from scglean._adata.tables import gene_names
 from scglean._tables import read_genes, read_table
 from scglean._tables.limits import check_limit
 from scglean._tables.sample_sheet import read_sheet, with_samples
@@ -121,19 +123,19 @@ def _batch_names(paths: Sequence[Path]) -> list[str]:
 
 def _joined(parts: list[AnnData], names: list[str]) -> tuple[AnnData, str]:
     """On the genes that all have: one that an input did not measure is not zero there."""
-    for part in parts:
-        part.var_names_make_unique()
-    n_inputs = pd.concat([part.var_names.to_series() for part in parts]).value_counts()
-    n_shared = int((n_inputs == len(parts)).sum())
+    first = gene_names(parts[0].var)
+    columns = np.array([gene_names(part.var).locate(first) for part in parts])
+    shared = (columns >= 0).all(axis=0)
+    n_shared = int(shared.sum())
     if 2 * n_shared < min(part.n_vars for part in parts):
         examples = ", ".join(
             f"{name} has {part.var_names[0]!r}" for name, part in zip(names, parts, strict=True)
         )
         raise ValueError(f"The inputs share only {n_shared} genes ({examples}). Name the genes alike in all.")
-    if n_shared < len(n_inputs):
-        warnings.warn(
-            f"{len(n_inputs) - n_shared:,} genes that not every input has are left out.", stacklevel=1
-        )
+    if n_left_out := _n_genes_in_any(parts) - n_shared:
+        warnings.warn(f"{n_left_out:,} genes that not every input has are left out.", stacklevel=1)
+    var_names = ad.utils.make_index_unique(first.index[shared])
+    parts = [_with_genes(part, found[shared], var_names) for part, found in zip(parts, columns, strict=True)]
     column = "batch"
     while any(column in part.obs for part in parts):
         column = f"input_{column}"
@@ -141,6 +143,24 @@ def _joined(parts: list[AnnData], names: list[str]) -> tuple[AnnData, str]:
     adata = ad.concat(
         parts, merge="same", label=column, keys=names, index_unique="-" if obs.index.has_duplicates else None
     )
+    for part in parts:  # symbols and feature types count even if only one input has them
+        for name in part.var.select_dtypes(["object", "category", "string"]):
+            if name not in adata.var:
+                adata.var[name] = part.var[name].array
     for name in obs.columns.difference(adata.obs.columns):
         adata.obs[name] = obs[name].array if obs[name].dtype != object else pd.Categorical(obs[name])
     return adata, column
+
+
+def _n_genes_in_any(parts: list[AnnData]) -> int:
+    seen = [gene_names(part.var) for part in parts]
+    is_new = ([earlier.locate(genes) < 0 for earlier in seen[:i]] for i, genes in enumerate(seen) if i)
+    return len(seen[0]) + sum(int(np.all(flags, axis=0).sum()) for flags in is_new)
+
+
+def _with_genes(part: AnnData, columns: np.ndarray, var_names: pd.Index) -> AnnData:
+    """These columns of an input, under the names that the first input has for them."""
+    if not np.array_equal(columns, np.arange(part.n_vars)):
+        part = part[:, columns].copy()
+    part.var_names = var_names
+    return part

@@ -77,7 +77,7 @@ class Job:
         )
         if "ranking" in self.adata.uns[key]:
             write_genes(sg.get.ranking(self.adata, key, gene_symbols=self.gene_symbols), self._draft)
-        self.adata.write_h5ad(self._draft / "result.h5ad")
+        sg.write(self.adata, self._draft / "result.h5ad")
 
     def say(self, message: str) -> None:
         """Tell a watching user what is going on."""
@@ -90,7 +90,9 @@ class Job:
         lists = {name: arguments[name] or [] for name in _GENE_LISTS if name in arguments}
         read = [*self.inputs, self.samples, arguments.get("reference"), *chain(*lists.values())]
         with (
-            explaining([*arguments, *(f.name for f in fields(self) if f.init)]) as self._worries,
+            explaining(
+                [*arguments, *(f.name for f in fields(self) if f.init)], quiet=self.quiet
+            ) as self._worries,
             staged(self.out, [Path(path) for path in read if path], force=self.force) as self._draft,
         ):
             from scglean.cli.inputs import read_gene_options
@@ -117,9 +119,21 @@ class Job:
         arguments |= {name: storable(column) for name, column in columns.items()}
         if not arguments.get("ignore_batches", True):
             arguments["batch_key"] = arguments["batch_key"] or batch_key
-        read_groups(
-            self.adata, arguments.get("split_by")
-        )  # its faults would otherwise wait for the selection
+        if arguments.get("evaluate") and arguments["groupby"] is not None:
+            self._check_folds()
+        read_groups(self.adata, arguments.get("split_by"))
+
+    def _check_folds(self) -> None:
+        """A cross-validation that cannot be done must not wait for the selection to finish."""
+        import numpy as np
+
+        from scglean._adata.labels import read_classes, read_groups
+        from scglean.estimators.validation.design import plan_folds
+
+        classes = read_classes(self.adata, self.arguments["groupby"])
+        groups = read_groups(self.adata, self.arguments["split_by"])
+        rng = np.random.default_rng(self.random_state)
+        plan_folds(classes, groups, rng, n_folds=self.arguments["n_folds"], n_repeats=1, max_cells=10_000)
 
 
 def with_job(command: Callable[..., None]) -> Callable[..., None]:

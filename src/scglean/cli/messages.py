@@ -1,12 +1,15 @@
 """The library's errors and warnings, retold for someone who typed a command."""
 
+import logging
 import re
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import typer
+
+from scglean._io.scratch import Stopped, signals_as_exceptions
 
 #: Remedies that need Python, and what to do without it.
 _REMEDIES = {
@@ -49,7 +52,7 @@ def retell(message: str, options: Collection[str]) -> str:
 
 
 @contextmanager
-def explaining(options: Collection[str]) -> Iterator[list[str]]:
+def explaining(options: Collection[str], *, quiet: bool) -> Iterator[list[str]]:
     """Print each warning once, and end on a user's mistake with one message. Yields the report's worries."""
     printed, worries = set(), []
 
@@ -61,7 +64,7 @@ def explaining(options: Collection[str]) -> Iterator[list[str]]:
             if not _REPORTED.search(text):
                 worries.append(getattr(message, "summary", text))
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), signals_as_exceptions(), _showing_decisions(options, quiet=quiet):
         warnings.showwarning = show
         warnings.simplefilter("always", UserWarning)
         # Repeated names work, and the browser draws the text of a plot with fonts of its own.
@@ -74,6 +77,32 @@ def explaining(options: Collection[str]) -> Iterator[list[str]]:
                 raise
             typer.echo(f"Error: {retell(_text_of(error), options)}", err=True)
             raise typer.Exit(1) from None
+        except Stopped as stopped:
+            with suppress(OSError):  # after SIGHUP, the terminal may be gone
+                typer.echo(f"Error: Stopped by {stopped}. No output was written or replaced.", err=True)
+            raise typer.Exit(128 + stopped.number) from None
+
+
+@contextmanager
+def _showing_decisions(options: Collection[str], *, quiet: bool) -> Iterator[None]:
+    """Print, once, each thing that the library logs as having decided by itself."""
+    printed = set()
+
+    class Printer(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if not quiet and record.msg not in printed:  # each fold decides again
+                printed.add(record.msg)
+                typer.echo(retell(record.getMessage(), options), err=True)
+
+    logger = logging.getLogger("scglean")
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(printer := Printer())
+    try:
+        yield
+    finally:
+        logger.removeHandler(printer)
+        logger.setLevel(level)
 
 
 def _text_of(error: Exception) -> str:

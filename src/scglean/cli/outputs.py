@@ -1,9 +1,11 @@
 """Outputs appear whole or not at all, and replace nothing unasked."""
 
+import errno
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from scglean._io.scratch import move_all, scratch_folder
 
 #: The report comes last, so that the others are there when it is.
 OUTPUTS = ("result.h5ad", "genes.csv", "genes.xlsx", "report.html")
@@ -18,34 +20,33 @@ def staged(out: Path, inputs: Sequence[Path], *, force: bool) -> Iterator[Path]:
     home = next(folder for folder in (out, *out.parents) if folder.exists())
     if not home.is_dir():
         raise ValueError(f"{home} is a file. Pass a folder as --out.")
-    try:
-        scratch = TemporaryDirectory(dir=home, prefix=".scglean-")
-    except OSError as error:
-        raise ValueError(f"Cannot write to {home}: {error.strerror}. Pass another --out.") from None
-    with scratch:
-        (draft := Path(scratch.name, "draft")).mkdir()  # with the user's permissions, unlike its parent
-        yield draft
+    with ExitStack() as stack:
+        try:
+            scratch = stack.enter_context(scratch_folder(home))
+        except OSError as error:
+            raise ValueError(f"Cannot write to {home}: {error.strerror}. Pass another --out.") from None
+        (draft := scratch / "draft").mkdir()  # with the user's permissions, unlike its parent
+        try:
+            yield draft
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise ValueError(
+                f"Cannot write to {out}: {error.strerror}. Free some space, or pass another --out."
+            ) from None
         _check(out, inputs, force)  # another run may have finished meanwhile
         if not out.exists():
             out.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(out)
         else:
-            _exchange(draft, out, Path(scratch.name))
+            _exchange(draft, out, scratch)
 
 
 def _exchange(draft: Path, out: Path, aside: Path) -> None:
     """All of an earlier run goes, so that its genes cannot pass for this run's; or, on a failure, none."""
     moves = [(out / name, aside / name) for name in OUTPUTS if (out / name).exists()]
     moves += [(draft / name, out / name) for name in OUTPUTS if (draft / name).exists()]
-    done = []
-    try:
-        for source, target in moves:
-            source.replace(target)
-            done.append((source, target))
-    except BaseException:  # Windows does not move a file that a spreadsheet has open
-        for source, target in reversed(done):
-            target.replace(source)
-        raise
+    move_all(moves)
 
 
 def _check(out: Path, inputs: Sequence[Path], force: bool) -> None:

@@ -3,10 +3,12 @@
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.results import read_ranking
+from scglean._adata.ranking import read_ranking
 from scglean._data.arguments import check_count
+from scglean._data.entry_point import entry_point
 
 
+@entry_point
 def ranking(adata: AnnData, key: str = "fssc", *, gene_symbols: str | None = None) -> pd.DataFrame:
     """Every ranked gene, best first, with what its selector knows of it.
 
@@ -32,6 +34,7 @@ def ranking(adata: AnnData, key: str = "fssc", *, gene_symbols: str | None = Non
     return read_ranking(adata, key, gene_symbols)
 
 
+@entry_point
 def genes(
     adata: AnnData, key: str = "fssc", n_genes: int | None = None, *, gene_symbols: str | None = None
 ) -> list[str]:
@@ -44,6 +47,7 @@ def genes(
     return top_of_ranking(adata, key, n_genes, gene_symbols).index.tolist()
 
 
+@entry_point
 def markers(
     adata: AnnData, key: str = "fssc", n_genes: int | None = None, *, gene_symbols: str | None = None
 ) -> dict[str, list[str]]:

@@ -5,8 +5,7 @@ from scipy import sparse
 
 from scglean._data.classes import Classes
 from scglean._data.moments import group_sums
-from scglean._data.preparation import looks_bulk
-from scglean._data.scale import LARGEST_LOG
+from scglean._data.scale import Scale, looks_bulk
 
 
 def log2_fold_changes(
@@ -15,13 +14,14 @@ def log2_fold_changes(
     classes: Classes,
     means: np.ndarray,
     groups: np.ndarray,
-    method: str,
+    scale: Scale,
 ) -> np.ndarray:
     """For each of ``genes``, its class in ``groups`` against the mean of the other classes.
 
-    In bulk data it is the difference of the log ``means`` (n_classes, n_genes), and values that
-    came transformed are taken to be log2. The mean log of cells, mostly zeros, understates a
-    change, so theirs is the ratio of mean expression, with one molecule added to each side.
+    In bulk data it is the difference of the log ``means`` (n_classes, n_genes). The mean log of
+    cells, mostly zeros, understates a change, so theirs is the ratio of mean expression, with one
+    molecule added to each side. So is that of values that were left unlogged. Z-scores and
+    residuals have lost their unit, and get NaN.
     """
     n_classes, places = len(classes.names), np.arange(len(genes))
 
@@ -29,9 +29,12 @@ def log2_fold_changes(
         inside = table[groups, places]
         return inside, (table.sum(0) - inside) / (n_classes - 1)
 
-    if looks_bulk(prepared) or prepared.data.min() < 0 or prepared.data.max() > LARGEST_LOG:
-        return np.subtract(*sides(means)) / (1 if method == "none" else np.log(2))
-    levels = group_sums(prepared, np.expm1(prepared.data), classes.codes, n_classes)[:, genes]
+    if scale.base is None and scale.kind == "scaled":
+        return np.full(len(genes), np.nan)
+    if scale.base is not None and (looks_bulk(prepared) or scale.kind == "scaled"):
+        return np.subtract(*sides(means)) * np.log2(scale.base)
+    linear = prepared.data.clip(0) if scale.base is None else np.expm1(prepared.data * np.log(scale.base))
+    levels = group_sums(prepared, linear, classes.codes, n_classes)[:, genes]
     inside, outside = sides(levels / classes.sizes[:, None])
     molecule = 1 / classes.sizes[groups]
     return np.log2((inside + molecule) / (np.maximum(outside, 0) + molecule))

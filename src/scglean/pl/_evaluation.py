@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from scglean._data.arguments import check_choice
+from scglean._data.entry_point import entry_point
 from scglean.pl._evaluation_tables import line_styles, stored_table
 from scglean.pl._figure import axes_or_new, finish, literal
 
@@ -20,6 +21,7 @@ _METRICS = {
 }
 
 
+@entry_point
 def evaluation(
     adata: AnnData,
     key: str = "evaluation",
@@ -77,6 +79,7 @@ def evaluation(
     return finish(axes, given=ax is not None, show=show, return_fig=return_fig)
 
 
+@entry_point
 def depth(
     adata: AnnData,
     key: str = "evaluation",

@@ -8,10 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scglean._data.arguments import check_count
+from scglean._data.entry_point import entry_point
 from scglean.pl._evaluation_tables import rows_of
 from scglean.pl._figure import COLOURS, axes_or_new, finish, literal
 
 
+@entry_point
 def confusion(
     adata: AnnData,
     key: str = "evaluation",
@@ -59,6 +61,7 @@ def confusion(
     return finish(axes, given=ax is not None, show=show, return_fig=return_fig)
 
 
+@entry_point
 def pairs(
     adata: AnnData,
     key: str = "evaluation",
@@ -88,6 +91,7 @@ def pairs(
     return finish(axes, given=ax is not None, show=show, return_fig=return_fig)
 
 
+@entry_point
 def failures(
     adata: AnnData,
     key: str = "evaluation",
@@ -113,6 +117,7 @@ def failures(
     return finish(axes, given=ax is not None, show=show, return_fig=return_fig)
 
 
+@entry_point
 def stability(
     adata: AnnData,
     key: str = "evaluation",

@@ -1,9 +1,12 @@
 """What every plot does first and last."""
 
 import matplotlib.pyplot as plt
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from scglean._adata.tables import column, in_memory
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
@@ -34,9 +37,9 @@ def group_colours(adata: AnnData, groupby: str, groups: list[str]) -> list[str]:
     from scanpy.plotting import palettes
 
     known = groups
-    if groupby in adata.obs and adata.obs[groupby].dtype == "category":
-        known = [str(category) for category in adata.obs[groupby].cat.categories]
-    palette = list(adata.uns.get(f"{groupby}_colors", ()))
+    if groupby in adata.obs.columns:
+        known = [str(name) for name in pd.Categorical(column(adata.obs, groupby, "key", "obs")).categories]
+    palette = list(in_memory(adata.uns.get(f"{groupby}_colors", ())))
     defaults = (plt.rcParams["axes.prop_cycle"].by_key()["color"], palettes.default_20, palettes.default_28)
     palette = next((p for p in (palette, *defaults) if len(p) >= len(known)), palettes.default_102)
     colour_of = dict(zip(known, palette, strict=False))

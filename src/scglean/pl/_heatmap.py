@@ -7,8 +7,9 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scglean._adata.results import read_result
+from scglean._adata.results import read_result, result_groups
 from scglean._data.arguments import check_choice
+from scglean._data.entry_point import entry_point
 from scglean.get._genes import top_of_ranking
 from scglean.pl._figure import axes_or_new, finish, group_colours, literal
 
@@ -16,6 +17,7 @@ from scglean.pl._figure import axes_or_new, finish, group_colours, literal
 _ROW = 0.135
 
 
+@entry_point
 def heatmap(
     adata: AnnData,
     key: str = "fssc",
@@ -61,17 +63,28 @@ def heatmap(
         adata, key, min(result["n_selected"], 50) if n_genes is None else n_genes, gene_symbols
     )
     genes = genes.sort_values(order, kind="stable")
+    clusters = result_groups(adata, result)
     groups = [str(name) for name in result["group_means"].columns]
     means = result["group_means"].to_numpy()[genes["rank"].to_numpy() - 1]
     if scale:
         means = means / np.maximum(means.max(1, keepdims=True), 1e-12)
 
-    ax = axes_or_new(ax, (2.4 + 0.25 * len(groups), 1.3 + max(_ROW * len(genes), 1.2)))
+    ax = axes_or_new(
+        ax, (2.4 + 0.25 * len(groups), 1.2 + 0.06 * max(map(len, groups)) + max(_ROW * len(genes), 1.2))
+    )
     image = ax.imshow(means, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
     ax.set_yticks(range(len(genes)), [literal(gene) for gene in genes.index], fontsize=8)
     ax.set_xticks(range(len(groups)), [literal(group) for group in groups], fontsize=8)
+    if max(map(len, groups)) > 2:  # renamed clusters
+        ax.tick_params(axis="x", labelrotation=90)
     ax.tick_params(length=0, labeltop=True, labelbottom=len(genes) > 50)
-    ax.bar(range(len(groups)), -0.7, 1, bottom=-0.6, color=group_colours(adata, key, groups))
+    ax.bar(
+        range(len(groups)),
+        -0.7,
+        1,
+        bottom=-0.6,
+        color=group_colours(adata, key if clusters is None else clusters.column, groups),
+    )
     ax.set(xlim=(-0.5, len(groups) - 0.5), ylim=(len(genes) - 0.5, -1.3))
     ax.set_title("Cluster", fontsize="medium")
     ax.spines[:].set_visible(False)

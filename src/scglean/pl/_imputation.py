@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scglean._adata.results import read_result
+from scglean._data.entry_point import entry_point
 from scglean.pl._figure import COLOURS, axes_or_new, finish
 
 _LABELS = {
@@ -15,6 +16,7 @@ _LABELS = {
 }
 
 
+@entry_point
 def imputation(
     adata: AnnData,
     key: str = "scsdae",

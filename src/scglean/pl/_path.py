@@ -1,14 +1,17 @@
 """FSSC's path: how the clusters hold up as the genes go."""
 
+import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from scglean._adata.results import read_result
+from scglean._data.entry_point import entry_point
 from scglean.pl._figure import COLOURS, axes_or_new, finish
 
 
+@entry_point
 def path(
     adata: AnnData,
     key: str = "fssc",
@@ -19,8 +22,8 @@ def path(
 ) -> Axes | Figure | None:
     """The stability of the clusters in each round, against the number of genes left.
 
-    A line marks the round that gave the labels. Where fewer genes were selected, a diamond shows
-    how well those alone reproduce the labels.
+    A line marks the round that gave the labels. A diamond shows how well the selected genes alone
+    reproduce the labels, in cells that the classifier was not trained on.
 
     Parameters
     ----------
@@ -47,9 +50,9 @@ def path(
     ax.plot(genes, table["pari"], ".", color=COLOURS[4], label="With the round before (pARI)")
     ax.plot(genes, table["mpari"], "--", color=COLOURS[4], label="Its moving average (mpARI)")
     ax.axvline(n_read, color="0.3", linewidth=1, label=f"Chosen round: {n_read} genes")
-    if (n_selected := result["n_selected"]) < n_read:
-        label = f"The {n_selected} selected genes alone"
-        ax.plot(n_selected, result["agreement"], "D", color="black", label=label)
+    if np.isfinite(result.get("agreement", np.nan)):
+        label = f"The {result['n_selected']} selected genes alone, in held-out cells"
+        ax.plot(result["n_selected"], result["agreement"], "D", color="black", label=label)
     ax.set_xscale("log")
     ax.xaxis.set(
         major_locator=LogLocator(subs=(1, 3)),

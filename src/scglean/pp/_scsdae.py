@@ -5,12 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 from anndata import AnnData
 
-from scglean._adata.batches import read_batches
-from scglean._adata.imputed import check_destination, check_size, imputed_result
-from scglean._adata.results import write_result
-from scglean._adata.source import MaskVar, as_names, read_source
+from scglean._adata.gene_arguments import MaskVar, read_mask, required_columns, settle_mask
+from scglean._adata.imputed import check_output, check_size, imputed_result, is_lazy
+from scglean._adata.labels import read_batches
+from scglean._adata.results import check_destination, write_result
+from scglean._adata.source import read_source
+from scglean._data.entry_point import entry_point
+from scglean._genes.names import as_names
 
 
+@entry_point
 def scsdae_impute(
     adata: AnnData,
     *,
@@ -81,7 +85,7 @@ def scsdae_impute(
     progress
         Whether to show a progress bar.
     copy
-        Return a copy with the results, and leave ``adata`` as it is.
+        Return a copy with the results, all in memory, and leave ``adata`` as it is.
 
     Returns
     -------
@@ -107,19 +111,29 @@ def scsdae_impute(
     """
     include = as_names(include)
     params = {name: value for name, value in locals().items() if name not in ("adata", "copy")}
+    check_destination(adata, key_added, copy=copy)
     source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
-    mask, included = source.mask(mask_var), source.columns(include, "include")
+    params["mask_var"] = settle_mask(source, mask_var)
+    mask = read_mask(source, params["mask_var"])
+    included = required_columns(source, include, "include")
     batches, only_in_raw = read_batches(adata, batch_key), np.flatnonzero(source.var_rows < 0)
-    check_destination(source, included, key_added, output)
-    check_size(source, mask, included, output, max_gb)
+    check_output(source, included, key_added, output)
+    lazy = is_lazy(source, output, copy=copy)
+    check_size(source, mask, included, output, max_gb, lazy=lazy)
 
     from scglean.estimators.sdae import SDAE
 
     model = SDAE(**{name: params[name] for name in SDAE().get_params()})
     with source.explaining("scsdae_impute"):
-        genes = {"mask": mask, "include": included, "exclude": only_in_raw, "gene_names": source.var.index}
-        model.fit(source.matrix, batches=batches, **genes)
-    result = imputed_result(source, model, batches, key=key_added, output=output, use_raw=use_raw)
-    adata = adata.to_memory(copy=True) if copy else adata
-    write_result(adata, key_added, method="scsdae_impute", params=params, **result)
-    return adata if copy else None
+        model.fit(
+            source.matrix,
+            batches=batches,
+            mask=mask,
+            include=included,
+            exclude=only_in_raw,
+            gene_names=source.genes,
+        )
+    result = imputed_result(source, model, batches, key=key_added, output=output, use_raw=use_raw, lazy=lazy)
+    return write_result(
+        adata, key_added, method="scsdae_impute", params=params, source=source, **result, copy=copy
+    )

@@ -7,10 +7,12 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.labels import read_classes
-from scglean._adata.results import check_key, read_result, to_var, write_result
+from scglean._adata.refit import recorded_place
+from scglean._adata.results import check_destination, read_result, result_groups, write_result
 from scglean._adata.source import Source, read_source
 from scglean._data.arguments import seeded
-from scglean._data.scale import require_counts
+from scglean._data.checks import require_counts
+from scglean._data.entry_point import entry_point
 from scglean._data.summary import Summary, summarise
 
 UNKNOWN = "unknown"
@@ -18,6 +20,7 @@ UNKNOWN = "unknown"
 _REFERENCE_CELLS, _QUERY_CELLS = 10_000, 4000
 
 
+@entry_point
 def annotate(
     query: AnnData,
     reference: AnnData,
@@ -83,8 +86,8 @@ def annotate(
     ``var["predicted_efficiency"]`` (float)
         The gene's counts in the query for one in the reference; NaN for a gene that was not used.
     ``uns["predicted"]``
-        ``params``, ``groups`` (the columns of the probabilities), ``spillover`` and ``missing``
-        (the panel's genes that were not measured).
+        ``params``, ``groups`` (the columns of the probabilities), ``spillover`` (the model's ρ; NaN
+        if the fit ran into its limit) and ``missing`` (the panel's genes that were not measured).
 
     Examples
     --------
@@ -94,14 +97,21 @@ def annotate(
     from scglean._adata.panel import shared_genes
     from scglean.estimators.annotation import transfer_labels
 
-    check_key(key_added)
-    rng, stored = seeded(random_state), {} if key is None else _panel_params(reference, key)
-    if (groupby := groupby or stored.get("groupby")) is None:
+    check_destination(query, key_added, copy=copy)
+    rng = seeded(random_state)
+    panel = None if key is None else _panel(reference, key)
+    groups = None if panel is None else result_groups(reference, panel)
+    if groupby is None and groups is not None:
+        groupby = groups.column
+    if groupby is None:
         raise ValueError("Pass groupby, the column of reference.obs with the labels to transfer.")
-    if reference_layer is None and reference_use_raw is None:
-        reference_layer, reference_use_raw = stored.get("layer"), stored.get("use_raw")
-    reference_symbols = gene_symbols or stored.get("gene_symbols")
-    ours = _read(reference, reference_layer, bool(reference_use_raw), reference_symbols, query, progress)
+    symbols = gene_symbols
+    if panel is not None:
+        if symbols is None and panel["params"].get("gene_symbols") in reference.var.columns:
+            symbols = panel["params"]["gene_symbols"]
+        if reference_layer is None and reference_use_raw is None:
+            reference_layer, reference_use_raw = recorded_place(reference, panel) or (None, False)
+    ours = _read(reference, reference_layer, bool(reference_use_raw), symbols, query, progress)
     theirs = _read(query, layer, use_raw, gene_symbols, reference, progress)
     classes = read_classes(reference, groupby)
     our_genes, their_genes, missing = shared_genes(ours, theirs, key)
@@ -120,38 +130,38 @@ def annotate(
 
     names = list(dict.fromkeys([*classes.names, UNKNOWN]))
     labels = pd.Categorical.from_codes(np.where(found.unknown, names.index(UNKNOWN), found.labels), names)
-    efficiency = np.full(len(theirs.var), np.nan)
+    efficiency = np.full(len(theirs.genes), np.nan)
     efficiency[their_genes[found.genes]] = found.assay.efficiency
     params = {
         "key": key,
         "groupby": groupby,
         "layer": layer,
         "use_raw": use_raw,
+        "reference_layer": reference_layer,
+        "reference_use_raw": reference_use_raw,
+        "gene_symbols": gene_symbols,
+        "check_counts": check_counts,
         "random_state": random_state,
     }
-    query = query.to_memory(copy=True) if copy else query
-    write_result(
+    return write_result(
         query,
         key_added,
         method="annotate",
         params=params,
-        uns={"groups": classes.names, "spillover": found.assay.spillover, "missing": missing},
+        uns={"groups": classes.names, "spillover": found.assay.estimated_spillover, "missing": missing},
         obs={key_added: labels, f"{key_added}_confidence": found.confidence},
         obsm={f"{key_added}_probabilities": found.probabilities},
-        var={f"{key_added}_efficiency": to_var(theirs, efficiency)},
+        var={f"{key_added}_efficiency": theirs.to_var(efficiency)},
+        copy=copy,
     )
-    return query if copy else None
 
 
-def _panel_params(reference: AnnData, key: str) -> dict:
-    """The selector's parameters. One that made its own clusters was designed for those."""
+def _panel(reference: AnnData, key: str) -> dict:
     if key not in reference.uns:
         raise KeyError(
             f"reference.uns has no {key!r}. Run design_panel, or pass key=None to use every shared gene."
         )
-    result = read_result(reference, key, "ranking")
-    own = next(iter(result["written"].get("obs", ())), None)
-    return {**result["params"], "groupby": result["params"].get("groupby") or own}
+    return read_result(reference, key, "ranking")
 
 
 def _read(
@@ -159,7 +169,7 @@ def _read(
 ) -> Source:
     """It is enough that one of the two has the column ``gene_symbols``."""
     var = adata.raw.var if use_raw and adata.raw is not None else adata.var
-    symbols = None if gene_symbols not in var and gene_symbols in other.var else gene_symbols
+    symbols = None if gene_symbols not in var.columns and gene_symbols in other.var.columns else gene_symbols
     return read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=symbols, progress=progress)
 
 

@@ -5,13 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 from anndata import AnnData
 
-from scglean._adata.batches import read_batches
-from scglean._adata.labels import read_classes
-from scglean._adata.results import check_key, write_selection
-from scglean._adata.source import MaskVar, as_names, read_source
+from scglean._adata.gene_arguments import MaskVar, read_include_exclude, read_mask, settle_mask
+from scglean._adata.labels import read_batches, read_classes
+from scglean._adata.results import check_destination, write_selection
+from scglean._adata.source import read_source
+from scglean._data.entry_point import entry_point
 from scglean._data.preparation import STEPS
+from scglean._genes.names import as_names
 
 
+@entry_point
 def clearf_pp(
     adata: AnnData,
     groupby: str,
@@ -30,6 +33,7 @@ def clearf_pp(
     gamma: float | None = None,
     order: str = "cover",
     prepare: str = "auto",
+    log_base: float | None = None,
     key_added: str = "clearf",
     device: str = "cpu",
     random_state: int | None = 0,
@@ -37,6 +41,9 @@ def clearf_pp(
     copy: bool = False,
 ) -> AnnData | None:
     """Rank the genes that tell the classes of ``groupby`` apart, by ClearF++.
+
+    ClearF++ scores every gene. By default, a greedy search then orders the first 128 from among each
+    class's best-scored genes, so that they separate every pair of classes with few near-copies.
 
     To learn how well the list will do on new samples, use :func:`evaluate`, which chooses it
     afresh in each fold.
@@ -56,7 +63,7 @@ def clearf_pp(
     exclude
         Genes, or families such as ``"mitochondrial"`` and ``"sex"``, that are no candidates.
     gene_symbols
-        A column of ``var`` with the names that ``exclude`` uses.
+        A column of ``var`` with names of the genes. The usual ones are found without it.
     batch_key
         A column of ``obs``. Each batch's shift of each gene is removed before scoring.
     n_feature_clusters
@@ -76,7 +83,11 @@ def clearf_pp(
         paper's order, by score alone.
     prepare
         ``"cells"`` (total-count scaling, log), ``"bulk_counts"`` (low-count filter,
-        median-of-ratios, log), ``"log"``, ``"none"``, or ``"auto"`` to tell from the values.
+        median-of-ratios, log), ``"log"``, ``"arcsinh"`` (for intensities with negative values),
+        ``"none"``, or ``"auto"`` to tell from the values.
+    log_base
+        The base of values that are logged already, for the fold changes. By default it is found
+        from the values or, where they do not show it, taken to be 2 in bulk data and e in cells.
     key_added
         The prefix of the results.
     device
@@ -99,7 +110,8 @@ def clearf_pp(
     ``var["clearf_rank"]`` (float), ``var["clearf_selected"]`` (bool)
         1 is best.
     ``uns["clearf"]``
-        ``params``, ``preparation`` (what was done to the values), ``n_feature_clusters``,
+        ``params``, ``preparation`` (what was done to the values), ``scale`` (what the fold
+        changes take them to be), ``n_feature_clusters``,
         ``n_samples`` and the table of :func:`scglean.get.ranking`, with ``score``, ``group``,
         ``direction``, ``log2_fold_change`` and ``cluster``.
 
@@ -110,11 +122,12 @@ def clearf_pp(
     """
     from scglean.estimators.clearf import ClearF
 
-    check_key(key_added)
+    check_destination(adata, key_added, copy=copy)
     reading = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
     source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
-    exclude, mask = as_names(exclude), source.mask(mask_var)
-    allowed = ~np.isin(np.arange(len(source.var)), source.constraints((), exclude)[1])
+    mask_var = settle_mask(source, mask_var)
+    exclude, mask = as_names(exclude), read_mask(source, mask_var)
+    allowed = ~np.isin(np.arange(len(source.genes)), read_include_exclude(source, (), exclude)[1])
     model = ClearF(
         n_genes,
         n_feature_clusters=n_feature_clusters,
@@ -124,6 +137,7 @@ def clearf_pp(
         gamma=gamma,
         order=order,
         prepare=prepare,
+        log_base=log_base,
         device=device,
         random_state=random_state,
     )
@@ -132,8 +146,7 @@ def clearf_pp(
         model.fit(source.matrix, classes, batches, allowed if mask is None else allowed & mask)
     params = {name: value for name, value in model.get_params().items() if name != "prepared_output"}
     params |= {"groupby": groupby, "mask_var": mask_var, "exclude": exclude, "batch_key": batch_key}
-    adata = adata.to_memory(copy=True) if copy else adata
-    write_selection(
+    return write_selection(
         adata,
         source,
         key_added,
@@ -148,8 +161,9 @@ def clearf_pp(
         },
         uns={
             "preparation": STEPS[model.preparation_.method],
+            "scale": str(model.scale_),
             "n_feature_clusters": int(model.clusters_.max()) + 1,
             "n_samples": model.n_samples_,
         },
+        copy=copy,
     )
-    return adata if copy else None

@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.batches import read_batches
-from scglean._adata.labels import read_classes
-from scglean._adata.results import check_key, write_selection
-from scglean._adata.source import MaskVar, Source, as_names, read_source
-from scglean._data.arguments import check_count, seeded
+from scglean._adata.gene_arguments import MaskVar, settle_mask
+from scglean._adata.labels import read_batches, read_classes
+from scglean._adata.results import check_destination, write_selection
+from scglean._adata.source import Source, read_source
+from scglean._data.arguments import seeded
 from scglean._data.cells import batch_codes
+from scglean._data.checks import require_counts
 from scglean._data.classes import Classes
-from scglean._data.scale import require_counts
+from scglean._data.entry_point import entry_point
 from scglean._data.summary import summarise
+from scglean._genes.names import as_names
 
 
+@entry_point
 def design_panel(
     adata: AnnData,
     n_genes: int,
@@ -70,7 +73,7 @@ def design_panel(
     layer, use_raw
         Read a layer or ``raw.X`` in place of ``X``.
     gene_symbols
-        A column of ``var`` with the names that the lists use.
+        A column of ``var`` with names of the genes. The usual ones are found without it.
     check_counts
         Refuse values that do not look like counts.
     key_added
@@ -105,7 +108,7 @@ def design_panel(
     from scglean._adata.panel import order_sheet, read_constraints
     from scglean.estimators.panel import design
 
-    check_key(key_added)
+    check_destination(adata, key_added, copy=copy)
     reading: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
     wishes: dict[str, Any] = {
         "base": as_names(base),
@@ -114,13 +117,13 @@ def design_panel(
     }
     wishes |= {"mask_var": mask_var, "min_expression": min_expression, "max_expression": max_expression}
     source, rng = read_source(adata, **reading, progress=progress), seeded(random_state)
+    wishes["mask_var"] = settle_mask(source, mask_var)
     constraints, missing = read_constraints(source, n_genes, **wishes)
     batches = None if batch_key is None else batch_codes(read_batches(adata, batch_key), adata.n_obs)[1]
     with source.explaining("design_panel"):
         summary = summarise(source.matrix, rng, 1000)
         require_counts(summary, check_scale=check_counts)
         if groupby is None:
-            check_count("n_genes", n_genes, most=len(source.var), of="candidate genes")
             classes, preferred = _clusters(source, batches, random_state, progress, check_counts)
         else:
             classes, preferred = read_classes(adata, groupby), None
@@ -131,8 +134,7 @@ def design_panel(
     )
     params = {"n_genes": n_genes, "groupby": groupby, "batch_key": batch_key, "check_counts": check_counts}
     clusters = pd.Categorical.from_codes(classes.codes, classes.names)
-    adata = adata.to_memory(copy=True) if copy else adata
-    write_selection(
+    return write_selection(
         adata,
         source,
         key_added,
@@ -141,11 +143,11 @@ def design_panel(
         ranking=panel.ranking,
         n_selected=n_genes,
         details=order_sheet(source, panel),
-        var={f"{key_added}_base": np.isin(np.arange(len(source.var)), constraints.base)},
-        uns={"base": source.var.index[constraints.base].tolist(), "base_missing": missing},
+        var={f"{key_added}_base": np.isin(np.arange(len(source.genes)), constraints.base)},
+        uns={"base": source.genes.index[constraints.base].tolist(), "base_missing": missing},
         obs={f"{key_added}_cluster": clusters} if groupby is None else {},
+        copy=copy,
     )
-    return adata if copy else None
 
 
 def _clusters(

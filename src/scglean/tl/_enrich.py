@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.matching import aliases, find_genes
-from scglean._adata.provenance import selector_results
-from scglean._adata.results import read_ranking
-from scglean._adata.source import as_names
+from scglean._adata.ranking import ranked_genes
+from scglean._adata.results import read_result, result_keys
 from scglean._data.arguments import check_count
-from scglean._data.gene_sets import read_gmt
-from scglean._data.names import rows_by_name
+from scglean._data.entry_point import entry_point
+from scglean._genes.gene_sets import read_gmt
+from scglean._genes.names import GeneNames, as_names
 
 
+@entry_point
 def enrich(
     adata: AnnData,
     gene_sets: str | PathLike[str] | Mapping[str, Iterable[str]],
@@ -59,34 +59,31 @@ def enrich(
     """
     from scglean.metrics.enrichment import over_representation
 
-    keys = list(selector_results(adata)) if key is None else [key]
+    keys = result_keys(adata, "ranking") if key is None else [key]
     if len(keys) != 1:
         raise ValueError(
             f"Pass one of {keys} as key." if keys else "Run a selector, such as clearf_pp, first."
         )
-    ranking = read_ranking(adata, keys[0], gene_symbols)
-    n_genes = int(ranking["selected"].sum()) if n_genes is None else n_genes
+    result = read_result(adata, keys[0], "ranking")
+    ranking = ranked_genes(adata, keys[0], result, gene_symbols)
+    n_genes = int(result["n_selected"]) if n_genes is None else n_genes
     check_count("n_genes", n_genes, most=len(ranking), of="ranked genes")
-    members = _members(adata, ranking, gene_sets if isinstance(gene_sets, Mapping) else read_gmt(gene_sets))
+    members = _members(ranking, gene_sets if isinstance(gene_sets, Mapping) else read_gmt(gene_sets))
     tested = {name: m for name, m in members.items() if max(min_size, 1) <= len(m) <= (max_size or np.inf)}
     if not tested:
         raise ValueError(
             f"None of the {len(members)} gene sets has from {min_size} to {max_size or len(ranking)} of the "
-            f"candidates, which have names like {list(ranking.index[:3])}. If the sets name genes "
+            f"candidates, which have names like {list(ranking.shown[:3])}. If the sets name genes "
             "otherwise, pass the column of var that holds those names as gene_symbols."
         )
-    return over_representation(tested, ranking.index.to_numpy(dtype=object), n_genes)
+    return over_representation(tested, ranking.shown.to_numpy(dtype=object), n_genes)
 
 
-def _members(
-    adata: AnnData, ranking: pd.DataFrame, sets: Mapping[str, Iterable[str]]
-) -> dict[str, np.ndarray]:
+def _members(ranking: GeneNames, sets: Mapping[str, Iterable[str]]) -> dict[str, np.ndarray]:
     """Each set's places in the ranking."""
     lists = {str(name): as_names(genes) for name, genes in sets.items()}
-    ids = pd.Index(ranking.get("id", ranking.index))
-    var = adata.var.reset_index(drop=True).reindex(rows_by_name(adata.var_names, ids)).set_axis(ids)
     names = pd.Index(list(set(chain.from_iterable(lists.values()))), dtype=object)
-    place = dict(zip(names, find_genes([names], aliases(var, ranking.index)), strict=True))
+    place = dict(zip(names, ranking.find(names), strict=True))
     return {
         name: np.array(sorted({place[g] for g in genes} - {-1}), dtype=int) for name, genes in lists.items()
     }

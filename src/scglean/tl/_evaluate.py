@@ -6,14 +6,17 @@ from typing import Any
 from anndata import AnnData
 
 from scglean._adata.labels import read_classes, read_groups
-from scglean._adata.results import check_key, write_result
-from scglean._adata.source import as_names, read_source
+from scglean._adata.results import check_destination, write_result
+from scglean._adata.source import read_source
 from scglean._data.arguments import seeded
+from scglean._data.entry_point import entry_point
 from scglean._data.preparation import STEPS
+from scglean._genes.names import as_names
 
 Selector = str | Callable[[AnnData, int], Iterable[str]]
 
 
+@entry_point
 def evaluate(
     adata: AnnData,
     groupby: str,
@@ -53,7 +56,8 @@ def evaluate(
         Fixed gene lists, by name. One that is the top of a result made with these labels is
         chosen anew in each fold; one that only resembles such a result is refused.
     selectors
-        Each is the key of a result, which is refitted with its stored parameters; ``"clearf"``,
+        Each is the key of a result, which is refitted with the parameters, mask and labels that it
+        was run with; ``"clearf"``,
         ``"panel"`` or ``"fssc"``; a baseline (``"anova"``, ``"wilcoxon"``, ``"variable"``,
         ``"random"``); or ``f(train_adata, n_genes)``, which returns gene names, best first.
         A mapping gives them names. By default the baselines and, without ``panels``, every result.
@@ -105,7 +109,9 @@ def evaluate(
     ``depth``, ``failures``
         Macro-F1 at each ``depth``, and the ``f1_loss`` when each ``gene`` fails.
     ``selectors``
-        The ``n_genes`` that these last three tables are about, and how many are ``enough``.
+        The ``n_genes`` that these last three tables are about, and how many are ``enough``. For the
+        refit of a ``result``, its key, the ``fingerprint`` of its run, and how many of its candidates
+        the data no longer had (``n_lacking``).
 
     Examples
     --------
@@ -118,15 +124,17 @@ def evaluate(
     from scglean.tl._contenders import Contenders
     from scglean.tl._lineup import line_up
 
-    check_key(key_added)
+    check_destination(adata, key_added, copy=copy)
     reading = {"layer": layer, "use_raw": use_raw, "prepare": prepare}
     settings: dict[str, Any] = {"n_folds": n_folds, "n_repeats": n_repeats, "max_cells": max_cells}
     settings |= {"classifier": classifier, "prepare": prepare, "depths": depths, "evidence": evidence}
+    if adata.isbacked and adata.is_view:  # it cannot be subset again, and a copy was asked for
+        adata = adata.to_memory()
     source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
     classes, groups, rng = read_classes(adata, groupby), read_groups(adata, split_by), seeded(random_state)
     with source.explaining("evaluate"):
         rows, study = design_study(source.matrix, classes, groups, rng, **settings)
-    maker = Contenders(source, rows, groupby, reading, as_names(independent))
+    maker = Contenders(source, rows, study.sample, groupby, reading, as_names(independent))
     trials = run_trials(line_up(maker, study, selectors, panels, n_genes), study, rng, progress=progress)
     settings |= {
         "classifier": str(classifier),
@@ -135,12 +143,13 @@ def evaluate(
     }
     settings |= {"groupby": groupby, "split_by": split_by, "gene_symbols": gene_symbols}
     tables = tabulate(trials, study, source.names.to_numpy(dtype=object))
-    adata = adata.to_memory(copy=True) if copy else adata
-    write_result(
+    tables["selectors"] = maker.with_origins(tables["selectors"])
+    return write_result(
         adata,
         key_added,
         method="evaluate",
         params=settings | reading | {"random_state": random_state},
+        source=source,
         uns={"preparation": STEPS[study.method], "n_samples": len(rows), **tables},
+        copy=copy,
     )
-    return adata if copy else None

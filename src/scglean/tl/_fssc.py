@@ -7,14 +7,18 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.batches import read_batches
-from scglean._adata.results import check_key, write_selection
-from scglean._adata.source import MaskVar, Source, as_names, read_source
+from scglean._adata.gene_arguments import MaskVar, read_include_exclude, read_mask, settle_mask
+from scglean._adata.labels import read_batches
+from scglean._adata.results import check_destination, write_selection
+from scglean._adata.source import Source, read_source
+from scglean._data.entry_point import entry_point
+from scglean._genes.names import as_names
 
 if TYPE_CHECKING:
     from scglean.estimators.fssc import FSSC
 
 
+@entry_point
 def fssc(
     adata: AnnData,
     n_clusters: int | None = None,
@@ -40,8 +44,10 @@ def fssc(
 ) -> AnnData | None:
     """Cluster cells, and find the few genes that define the clusters, from raw counts.
 
-    A count autoencoder with a clustering head is trained while a group lasso takes its genes
-    away, down to the last one. The order in which they go is the ranking.
+    A count autoencoder embeds the cells, and a tree of merged groups gives the clusters. A greedy
+    search for the genes that best separate them orders the first 50. The other genes are ranked by
+    the order in which a group lasso takes them out of the network. With ``schedule="paper"``, k-means
+    and DEC give the clusters, and the lasso gives the whole ranking.
 
     Parameters
     ----------
@@ -57,7 +63,7 @@ def fssc(
     layer, use_raw
         Where the counts are, if not in ``X``.
     gene_symbols
-        A column of ``var`` with the names that ``include`` and ``exclude`` use.
+        A column of ``var`` with names of the genes. The usual ones are found without it.
     mask_var
         The candidate genes, as a boolean column of ``var`` or an array. By default
         ``var["highly_variable"]`` where it exists; without it, or with None, 2,000 variable genes.
@@ -67,7 +73,8 @@ def fssc(
         Genes that are selected, and ranked first, whatever the mask says.
     exclude
         Genes that are not candidates, or whole families: ``"mitochondrial"``, ``"ribosomal"``,
-        ``"haemoglobin"``, ``"sex"``, ``"stress"``, ``"vdj"``.
+        ``"haemoglobin"``, ``"sex"``, ``"stress"``, ``"vdj"``. Genes that the data lack are passed
+        over, unless they look mistyped or none is found.
     likelihood
         The negative binomial, with zero inflation or without.
     schedule
@@ -102,7 +109,8 @@ def fssc(
         1 is best, and NaN was not a candidate.
     ``uns["fssc"]`` : dict
         ``params``; ``path``, a row for each round; ``round``, the one whose ``model`` gives the
-        labels; ``agreement``, the ARI that the selected genes alone reach with those labels;
+        labels; ``agreement``, the ARI with those labels of a logistic regression on the selected
+        genes' counts, in cells that it was not trained on (NaN for a single cluster);
         ``cluster_evidence`` and ``runners_up`` for the number of clusters; ``has_structure``.
 
     :func:`scglean.get.ranking` gives each gene's ``group`` (the cluster where it is highest),
@@ -117,12 +125,13 @@ def fssc(
     """
     from scglean.estimators.fssc import FSSC
 
-    check_key(key_added)
+    check_destination(adata, key_added, copy=copy)
     include, exclude = as_names(include), as_names(exclude)
     where: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
     source = read_source(adata, **where, progress=progress)
-    included, excluded = source.constraints(include, exclude)
-    batches, mask = read_batches(adata, batch_key), source.mask(mask_var)
+    included, excluded = read_include_exclude(source, include, exclude)
+    mask_var = settle_mask(source, mask_var)
+    batches, mask = read_batches(adata, batch_key), read_mask(source, mask_var)
     estimator = FSSC(
         n_clusters,
         n_genes=n_genes,
@@ -136,15 +145,19 @@ def fssc(
         progress=progress,
     )
     with source.explaining("fssc"):
-        genes = {"mask": mask, "include": included, "exclude": excluded, "gene_names": source.var.index}
-        estimator.fit(source.matrix, batches=batches, **genes)
+        estimator.fit(
+            source.matrix,
+            batches=batches,
+            mask=mask,
+            include=included,
+            exclude=excluded,
+            gene_names=source.genes,
+        )
     choices = {"mask_var": mask_var, "batch_key": batch_key, "include": include, "exclude": exclude}
-    adata = adata.to_memory(copy=True) if copy else adata
-    _write(adata, source, key_added, estimator, estimator.get_params() | where | choices)
-    return adata if copy else None
+    return _write(source, key_added, estimator, estimator.get_params() | where | choices, copy=copy)
 
 
-def _write(adata: AnnData, source: Source, key: str, fitted: "FSSC", params: dict[str, Any]) -> None:
+def _write(source: Source, key: str, fitted: "FSSC", params: dict[str, Any], *, copy: bool) -> AnnData | None:
     names = [str(cluster) for cluster in range(len(fitted.cluster_means_))]
     uns = {
         "path": fitted.path_,
@@ -162,8 +175,8 @@ def _write(adata: AnnData, source: Source, key: str, fitted: "FSSC", params: dic
             "cluster_evidence": evidence,
             "runners_up": others.nlargest(3, "lifetime")["n_clusters"].to_numpy(),
         }
-    write_selection(
-        adata,
+    return write_selection(
+        source.adata,
         source,
         key,
         method="fssc",
@@ -172,6 +185,7 @@ def _write(adata: AnnData, source: Source, key: str, fitted: "FSSC", params: dic
         n_selected=fitted.n_genes_,
         details=fitted.markers_,
         uns=uns,
+        copy=copy,
         obs={key: pd.Categorical.from_codes(fitted.labels_, names), f"{key}_confidence": fitted.confidence_},
         obsm={f"X_{key}": fitted.embedding_},
     )

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from scglean._adata.provenance import selector_results
 from scglean._data.arguments import check_count
 from scglean._data.matrix import with_values
 from scglean._data.moments import varies
@@ -22,7 +21,9 @@ def line_up(
     maker: Contenders, study: Study, selectors: Any, panels: Any, n_genes: int | Iterable[int] | None
 ) -> list[Contender]:
     """The selectors, then the lists."""
-    stored = selector_results(maker.adata)
+    stored = maker.stored
+    if isinstance(panels, str):
+        panels = [panels]
     if selectors is None:
         selectors = list(dict.fromkeys([*(stored if panels is None else ()), *BASELINES]))
     if panels is not None and not isinstance(panels, Mapping):

@@ -120,7 +120,7 @@ def test_errors_say_which_data_set_is_meant(reference, query):
         assert not bad.uns
     reference.layers["counts"], reference.X = reference.X, reference.X.log1p()
     with pytest.raises(ValueError, match=r'In the reference: .*pass reference_layer="counts"'):
-        sg.tl.annotate(query, reference)
+        sg.tl.annotate(query, reference, key=None, groupby="type")
     with pytest.raises(KeyError, match="key=None"):
         sg.tl.annotate(query, reference, key="other")
     with pytest.raises(ValueError, match="Pass groupby"):

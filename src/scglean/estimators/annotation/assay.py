@@ -10,6 +10,7 @@ from scglean.estimators.annotation.mixture import DISPERSION, SCALES, log_likeli
 #: The prior spread of the genes' log efficiencies.
 _SPREAD = 0.8
 _ITERATIONS = 20
+_MAX_SPILLOVER = 0.3
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Assay:
     ambient: np.ndarray  #: (n_genes,) the query's average cell
     weights: np.ndarray  #: (n_profiles,) their shares of the query
     scale_weights: np.ndarray  #: (n_scales,)
+
+    @property
+    def estimated_spillover(self) -> float:
+        """NaN where the fit ran into its limit, as it does for differences that the model lacks."""
+        return self.spillover if self.spillover < _MAX_SPILLOVER else np.nan
 
     @property
     def usual_scale(self) -> tuple[float, float]:
@@ -93,5 +99,5 @@ def _maximise(
         (own**2 * information).sum(0) + _SPREAD**-2
     )
     spill_step = ((1 - own) * score).sum() / (((1 - own) ** 2 * information).sum() + 1)
-    spillover = float(np.clip(assay.spillover * np.exp(np.clip(spill_step, -1, 1)), 1e-3, 0.3))
+    spillover = float(np.clip(assay.spillover * np.exp(np.clip(spill_step, -1, 1)), 1e-3, _MAX_SPILLOVER))
     return np.exp(logs + np.clip(step, -1, 1)), spillover

@@ -14,10 +14,12 @@ from scglean._data.arguments import check_choice, check_count, seeded
 from scglean._data.candidates import canonical_order
 from scglean._data.cells import batch_codes
 from scglean._data.classes import Classes, as_classes
+from scglean._data.entry_point import check_parameters
 from scglean._data.errors import MatrixError
 from scglean._data.matrix import Matrix
-from scglean._data.preparation import Preparation, read_rows
+from scglean._data.preparation import Preparation, prepared_scale, read_rows
 from scglean._data.threads import one_blas_thread
+from scglean._data.torch_state import default_torch_state
 from scglean._torch.device import resolve_device
 from scglean.estimators.clearf.gene_clusters import cluster_genes
 from scglean.estimators.clearf.order import class_means, covering_order, marked_classes
@@ -54,6 +56,8 @@ class ClearF(SelectorMixin, BaseEstimator):
         ``log2_fold_change`` and ``cluster``.
     preparation_
         How the values were prepared; its ``method`` is a value of ``prepare``.
+    scale_
+        The scale of the prepared values, from which the fold changes follow.
 
     Examples
     --------
@@ -72,6 +76,7 @@ class ClearF(SelectorMixin, BaseEstimator):
         gamma: float | None = None,
         order: str = "cover",
         prepare: str = "auto",
+        log_base: float | None = None,
         prepared_output: bool = False,
         device: str = "cpu",
         random_state: Any = 0,
@@ -84,13 +89,16 @@ class ClearF(SelectorMixin, BaseEstimator):
         self.gamma = gamma
         self.order = order
         self.prepare = prepare
+        self.log_base = log_base
         self.prepared_output = prepared_output
         self.device = device
         self.random_state = random_state
 
     @one_blas_thread()
+    @default_torch_state()
     def fit(self, X: Any, y: Any, batches: Any = None, mask: np.ndarray | None = None) -> "ClearF":
         """Score and rank the genes of ``X`` (samples by genes), or those flagged in ``mask``."""
+        check_parameters(self)
         self._check_parameters()
         rng, device = seeded(self.random_state), resolve_device(self.device)
         matrix, classes = self._read(X, y)
@@ -98,7 +106,9 @@ class ClearF(SelectorMixin, BaseEstimator):
         rows = classes.sample(MOST_SAMPLES, rng)
         classes, batch = classes[rows], batch[rows]
         classes.require_crossed(batch)
-        sample, method = read_rows(matrix, rows, self.prepare)
+        is_logged = self.log_base is not None and self.prepare == "auto"
+        sample, method = read_rows(matrix, rows, "none" if is_logged else self.prepare)
+        self.scale_ = prepared_scale(sample, method, self.log_base)
         preparation = Preparation.fit(sample, method)
         # Missing values have no order, so it then follows from what stands in for them.
         genes = canonical_order(preparation(sample) if np.isnan(sample.data).any() else sample)
@@ -125,7 +135,7 @@ class ClearF(SelectorMixin, BaseEstimator):
             "score": scores,
             "group": pd.Categorical.from_codes(groups, classes.names),
             "direction": pd.Categorical.from_codes(up.astype(int), ["down", "up"]),
-            "log2_fold_change": log2_fold_changes(sample, genes, classes, means, groups, method),
+            "log2_fold_change": log2_fold_changes(sample, genes, classes, means, groups, self.scale_),
             "cluster": clusters,
         }
         self.preparation_, self.n_samples_, self.ranking_ = preparation, len(rows), genes[order]
@@ -167,6 +177,11 @@ class ClearF(SelectorMixin, BaseEstimator):
         check_count("n_components", self.n_components)
         if self.gamma is not None and not 0 < self.gamma < np.inf:
             raise ValueError(f"gamma={self.gamma!r} must be a positive number, or None.")
+        if self.log_base is not None and not (1 < self.log_base <= 10 and self.prepare in ("auto", "none")):
+            raise ValueError(
+                f"log_base={self.log_base!r} must be above 1 and at most 10, and is only for values "
+                "that are logged already."
+            )
 
     def _check_counts(self, n_candidates: int) -> None:
         if not n_candidates:

@@ -13,14 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 from scglean._data.arguments import check_choice, check_count, seeded
 from scglean._data.candidates import choose_candidates, excess_variance
 from scglean._data.cells import Cells, batch_codes
+from scglean._data.checks import require_counts
+from scglean._data.entry_point import check_parameters
 from scglean._data.errors import GeneError
 from scglean._data.matrix import as_matrix
 from scglean._data.names import Library, names_of
 from scglean._data.normalise import log_normalise, size_factors
 from scglean._data.progress import progress_bar
-from scglean._data.scale import require_counts
 from scglean._data.summary import summarise
 from scglean._data.threads import one_blas_thread
+from scglean._data.torch_state import default_torch_state
 from scglean._torch.device import resolve_device
 from scglean.estimators.fssc.fast_path import fast_path
 from scglean.estimators.fssc.labeller import Labeller
@@ -53,7 +55,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     path_, round_
         A row for each round of the path, and the round whose model gives the labels.
     agreement_
-        The ARI between ``labels_`` and the labels that the selected genes alone give.
+        The ARI between ``labels_`` and the labels that the selected genes alone give to held-out cells.
     cluster_evidence_
         A row for each number of clusters that was considered; None for the paper's schedule.
     has_structure_
@@ -90,6 +92,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         self.random_state = random_state
         self.progress = progress
 
+    @default_torch_state()
     def fit(
         self,
         X: Any,
@@ -160,6 +163,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
             warnings.warn(f"The cells fill only {n_found} of the {self.n_clusters} clusters.", stacklevel=2)
         return self
 
+    @default_torch_state()
     def transform(self, X: Any, *, gene_names: Any = None) -> np.ndarray:
         """The latent point of each cell. With names here and in the fit, genes are matched by name."""
         check_is_fitted(self)
@@ -167,6 +171,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         names = names_of(X, gene_names, matrix.shape[1])
         return self.labeller_.embed_new(matrix, names, check_scale=self.check_counts)
 
+    @default_torch_state()
     def predict(self, X: Any, *, gene_names: Any = None) -> np.ndarray:
         """The cluster of each cell: the argmax of the DEC head."""
         latent = self.transform(X, gene_names=gene_names)
@@ -209,6 +214,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         return self.labeller_.model.centres.shape[1]
 
     def _check_parameters(self, n_cells: int, n_included: int) -> FastSchedule | PaperSchedule:
+        check_parameters(self)
         if self.n_clusters is not None:
             check_count("n_clusters", self.n_clusters, most=n_cells, of="cells")
             check_count("n_clusters", self.n_clusters, most=MOST_CLUSTERS, of="clusters that FSSC can fit")

@@ -9,11 +9,12 @@ from scipy import sparse
 
 from scglean._data.arguments import seeded
 from scglean._data.cells import Cells
+from scglean._data.checks import require_count_values
 from scglean._data.matrix import Matrix
 from scglean._data.names import Library
 from scglean._data.normalise import size_factors
-from scglean._data.scale import require_count_values
 from scglean._data.summary import row_totals, summarise
+from scglean._genes.names import GeneNames
 from scglean.estimators.fssc.model import Model
 
 
@@ -33,7 +34,7 @@ class Labeller:
 
     def to_arrays(self) -> dict[str, Any]:
         """Plain arrays that any AnnData file can hold."""
-        model, names = self.model, self.library.names
+        model, names = self.model, self.library.names.index.to_numpy(dtype=object)
         return {
             "genes": names[model.genes] if len(names) else names,
             "columns": model.genes,
@@ -54,7 +55,7 @@ class Labeller:
         latent, molecules = zip(*matrix.genes(model.genes).map(of_block), strict=True)
         return np.concatenate(latent), np.concatenate(molecules)
 
-    def embed_new(self, matrix: Matrix, names: np.ndarray, *, check_scale: bool) -> np.ndarray:
+    def embed_new(self, matrix: Matrix, names: GeneNames, *, check_scale: bool) -> np.ndarray:
         """The latent points of cells that have yet to be matched and checked."""
         remedy = "To label cells that a panel measured, use sg.tl.annotate."
         columns, read = self.library.locate(self.model.genes, names, matrix.shape[1], remedy)

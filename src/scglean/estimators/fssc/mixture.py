@@ -2,8 +2,6 @@
 
 import numpy as np
 import torch
-from scipy import sparse
-from sklearn.metrics import adjusted_rand_score
 from torch import Tensor
 from torch.nn.functional import one_hot
 
@@ -29,11 +27,3 @@ def refine(points: Tensor, labels: np.ndarray, n_iterations: int = 10) -> Tensor
             break
         membership = posterior
     return membership.float()
-
-
-def agreement(values: sparse.csr_array, labels: np.ndarray) -> float:
-    """The ARI between ``labels`` and what a linear discriminant makes of these genes alone."""
-    posterior = class_posterior(
-        torch.from_numpy(values.toarray()).double(), one_hot(torch.from_numpy(labels)).double()
-    )
-    return adjusted_rand_score(labels, posterior.argmax(1).numpy())

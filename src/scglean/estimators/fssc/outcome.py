@@ -4,16 +4,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import adjusted_rand_score
 
 from scglean._data.cells import Cells
 from scglean._data.matrix import Matrix
 from scglean._data.normalise import log_normalise
+from scglean._data.threads import one_blas_thread
 from scglean.estimators.fssc.labeller import Labeller
-from scglean.estimators.fssc.mixture import agreement
 from scglean.estimators.fssc.model import fit_sharpness
 from scglean.estimators.fssc.path import Path
 from scglean.estimators.sampling import Sample
+from scglean.estimators.validation.classifiers import fit_predictor
 from scglean.metrics.markers import describe_markers
+
+#: The most cells that the selected genes are tried on, and the folds that they are dealt into.
+_AGREEMENT_CELLS = 3000
+_AGREEMENT_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -51,8 +59,31 @@ def describe_genes(
     """What each gene marks, the clusters' means, and the ARI that the selected genes reach alone."""
     values, model = log_normalise(ranked.counts, ranked.size_factors), labeller.model
     markers, means = describe_markers(values, labels, [str(k) for k in range(len(model.centres))], weights)
-    return (
-        markers,
-        means,
-        1.0 if n_selected >= len(model.genes) else agreement(values[:, :n_selected], labels),
-    )
+    return markers, means, held_out_agreement(ranked.counts[:, :n_selected], labels, weights)
+
+
+@one_blas_thread()
+def held_out_agreement(counts: sparse.csr_array, labels: np.ndarray, weights: np.ndarray) -> float:
+    """The ARI between ``labels`` and what a logistic regression makes of these genes in held-out cells.
+
+    It reads no library size, which would bring the other genes in. Cells are drawn by their weights,
+    so that the figure holds for the whole population. One cluster agrees with anything, and gets NaN.
+    """
+    rng = np.random.default_rng(0)
+    n_cells = min(len(labels), _AGREEMENT_CELLS)
+    rows = rng.choice(len(labels), n_cells, replace=False, p=weights / weights.sum())
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    labels = labels[rows]
+    if labels[0] == labels[-1]:
+        return np.nan
+    features = np.log1p(counts[rows].toarray())
+    folds = np.arange(n_cells) % _AGREEMENT_FOLDS
+    predicted = np.empty_like(labels)
+    for fold in np.unique(folds):
+        train = folds != fold
+        predicted[~train] = labels[train][0]
+        if np.ptp(labels[train]):
+            classifier = LogisticRegression(max_iter=1000, tol=1e-3)
+            predict = fit_predictor(classifier, features[train], labels[train], labels.max() + 1)
+            predicted[~train] = predict(features[~train]).argmax(axis=1)
+    return adjusted_rand_score(labels, predicted)

@@ -14,11 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from scglean._data.arguments import check_choice, seeded
 from scglean._data.assembly import RowStack, overlay
 from scglean._data.cells import Cells, batch_codes
+from scglean._data.entry_point import check_parameters
 from scglean._data.matrix import as_matrix
 from scglean._data.names import Library, names_of
 from scglean._data.normalise import size_factors
 from scglean._data.progress import progress_bar
 from scglean._data.summary import row_totals, summarise
+from scglean._data.torch_state import default_torch_state
 from scglean._torch.device import resolve_device
 from scglean.estimators.sdae.fitting import fit_denoiser
 from scglean.estimators.sdae.imputer import Imputer
@@ -74,6 +76,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         self.random_state = random_state
         self.progress = progress
 
+    @default_torch_state()
     def fit(
         self,
         X: Any,
@@ -123,6 +126,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         self.library_, self.batches_ = Library.of(counts, names), batch_names[sampled_batches].astype(object)
         return self
 
+    @default_torch_state()
     def transform(
         self, X: Any, *, batches: np.ndarray | None = None, gene_names: Any = None
     ) -> sparse.csr_matrix:
@@ -158,6 +162,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         return {**fitted, "batches": self.batches_, "check_counts": self.check_counts}
 
     @classmethod
+    @default_torch_state()
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
         """A model that can :meth:`transform`, from :meth:`to_arrays` or ``uns["scsdae"]["model"]``."""
         model = cls(check_counts=bool(arrays["check_counts"]))
@@ -186,6 +191,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         return not unbeaten(self.evidence_.self_check)
 
     def _checked_arguments(self) -> tuple[Schedule, float | None]:
+        check_parameters(self)
         check_choice("replace", self.replace, ("zeros", "all"))
         check_choice("fallback", self.fallback, ("auto", True, False))
         if self.alpha != "auto" and not (isinstance(self.alpha, Real) and 0 <= float(self.alpha) < np.inf):

@@ -81,13 +81,9 @@ class Imputer:
         for rows, block in matrix.blocks():
             yield from self.parts(block, batches[rows], genes)
 
-    def embed(self, matrix: Matrix, batches: np.ndarray) -> np.ndarray:
+    def embed(self, block: sparse.csr_array, batches: np.ndarray) -> np.ndarray:
         """The latent points alone, which cost much less than the values."""
-
-        def of_block(rows: slice, block: sparse.csr_array) -> np.ndarray:
-            return to_array(self.denoiser.network.embed(self._cells(block, batches[rows])[0]))
-
-        return np.concatenate(list(matrix.map(of_block)))
+        return to_array(self.denoiser.network.embed(self._cells(block, batches)[0]))
 
     def _cells(self, block: sparse.csr_array, batches: np.ndarray) -> tuple[Cells, np.ndarray, np.ndarray]:
         """What the network reads, each cell's molecules, and the factor from the result's units to those."""

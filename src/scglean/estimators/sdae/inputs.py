@@ -6,10 +6,11 @@ import numpy as np
 
 from scglean._data.candidates import choose_candidates, excess_variance
 from scglean._data.cells import Cells
+from scglean._data.checks import checked_scale, require_counts
 from scglean._data.errors import MatrixError
 from scglean._data.matrix import Matrix
 from scglean._data.normalise import log_normalise
-from scglean._data.scale import require_counts, scale_of
+from scglean._data.scale import Scale
 from scglean._data.summary import Summary, summarise
 from scglean._data.units import CountUnits, LogUnits, Units
 
@@ -18,23 +19,27 @@ def read_units(summary: Summary, target_sum: float | None, *, check_scale: bool)
     """The units of counts or of log-normalised values. Anything else is refused, unless overruled."""
     if target_sum is not None and not (isinstance(target_sum, Real) and 0 < target_sum < np.inf):
         raise ValueError(f"target_sum={target_sum!r} must be None or a positive number.")
-    logged = check_scale and scale_of(summary.sample) == "log-normalised"
-    require_counts(summary, check_scale=check_scale and not logged)
-    if not logged:
+    scale = checked_scale(summary) if check_scale else Scale("counts")
+    require_counts(summary, check_scale=scale.kind not in ("counts", "log-normalised"))
+    if scale.kind == "counts":
         return CountUnits(summary.median_library if target_sum is None else float(target_sum))
     if target_sum is not None:
         raise MatrixError("looks log-normalised, and keeps its own units. Drop target_sum, or pass counts")
-    return LogUnits.of(summary.sample)
+    return LogUnits.of(summary.sample, scale.base or np.e)
 
 
 def require_same_scale(matrix: Matrix, units: Units, *, check_scale: bool) -> None:
     """Refuse new cells whose values are faulty, or of another kind than those of the fit."""
     summary = summarise(matrix, np.random.default_rng(0), n_sampled=500)
     fitted = "counts" if isinstance(units, CountUnits) else "log-normalised"
-    if check_scale and summary.sample.nnz and (found := scale_of(summary.sample)) != fitted:
-        raise MatrixError(
-            f"looks like {found} data, but the model was fitted on {fitted} data. Pass the same"
-        )
+    if check_scale and summary.sample.nnz:
+        scale = checked_scale(summary)
+        if scale.kind != fitted:
+            raise MatrixError(
+                f"looks like {scale.kind} data, but the model was fitted on {fitted} data. Pass the same"
+            )
+        if scale.measured and scale.base != units.base:
+            raise MatrixError(f"holds {scale}, but the model was fitted on another base. Pass the same")
     summary.refuse("negative")
 
 

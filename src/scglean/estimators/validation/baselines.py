@@ -10,7 +10,7 @@ from scglean._data.candidates import excess_variance
 from scglean._data.classes import class_means
 from scglean._data.matrix import per_entry
 from scglean._data.moments import mean_and_variance
-from scglean._data.preparation import looks_bulk
+from scglean._data.scale import looks_bulk
 
 Baseline = Callable[[sparse.csr_array, np.ndarray, np.random.Generator], np.ndarray]
 

@@ -39,6 +39,25 @@ def design_study(
     if not all(0 < depth < 1 for depth in depths):
         raise ValueError(f"depths={list(depths)} must be shares of the molecules, between 0 and 1.")
     classifier = resolve_classifier(classifier, int(rng.integers(2**31)))
+    rows, taking_part, weights, units, deals = plan_folds(
+        classes, groups, rng, n_folds=n_folds, n_repeats=n_repeats, max_cells=max_cells
+    )
+    sample, method = read_rows(matrix, rows, prepare)
+    depths = sorted(depths, reverse=True) if method == "cells" else []
+    n_units = int(units.max()) + 1
+    return rows, Study(sample, method, taking_part, weights, deals, n_units, classifier, depths, evidence)
+
+
+def plan_folds(
+    classes: Classes,
+    groups: np.ndarray | None,
+    rng: np.random.Generator,
+    *,
+    n_folds: int,
+    n_repeats: int | None,
+    max_cells: int,
+) -> tuple[np.ndarray, Classes, np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that take part, with their classes, weights, independent units and folds."""
     if groups is not None:
         spread = np.array([len(set(groups[classes.codes == code])) for code in range(len(classes.names))])
         reason = "all members in one group of split_by, which cannot be both trained on and held out"
@@ -48,7 +67,4 @@ def design_study(
     units = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
     deals = deal_folds(taking_part, units, n_folds, n_repeats or (3 if len(rows) < _FEW_ROWS else 1), rng)
     weights = (classes.sizes / taking_part.sizes)[taking_part.codes]
-    sample, method = read_rows(matrix, rows, prepare)
-    depths = sorted(depths, reverse=True) if method == "cells" else []
-    n_units = int(units.max()) + 1
-    return rows, Study(sample, method, taking_part, weights, deals, n_units, classifier, depths, evidence)
+    return rows, taking_part, weights, units, deals

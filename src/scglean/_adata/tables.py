@@ -1,0 +1,45 @@
+"""``obs``, ``var`` and ``uns`` as ordinary objects, which those of ``read_lazy`` are not."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from scglean._data.arguments import nearest
+from scglean._data.storage import is_dask
+from scglean._genes.names import GeneNames
+
+
+def in_memory(element: Any) -> Any:
+    """Load a lazy table or array, or those within a mapping. Anything else is returned as it is."""
+    if is_lazy_table(element):
+        return element.to_memory()
+    if is_dask(element):
+        return element.compute()
+    if isinstance(element, Mapping):
+        return {name: in_memory(value) for name, value in element.items()}
+    return element
+
+
+def is_lazy_table(element: Any) -> bool:
+    """Whether this is the table that ``read_lazy`` makes of a data frame."""
+    return hasattr(element, "iloc") and not isinstance(element, pd.DataFrame | pd.Series)
+
+
+def column(table: Any, name: str, argument: str, table_name: str) -> pd.Series:
+    """Return the column of ``obs`` or ``var`` that an argument names."""
+    if name not in table.columns:
+        raise ValueError(
+            f"{argument}={name!r} is not a column of adata.{table_name}.{nearest(name, table.columns)}"
+        )
+    values = in_memory(table[[name]])[name]
+    if isinstance(values, pd.DataFrame):
+        raise ValueError(f"adata.{table_name} has two columns named {name!r}. Rename one of them.")
+    return values
+
+
+def gene_names(var: Any, gene_symbols: str | None = None) -> GeneNames:
+    """Return all the names of the genes of ``var``."""
+    if gene_symbols is not None:
+        column(var, gene_symbols, "gene_symbols", "var")
+    return GeneNames.of_table(in_memory(var), gene_symbols)

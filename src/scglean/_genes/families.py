@@ -1,0 +1,41 @@
+"""Gene families that follow a sample's handling or its donor more than its biology."""
+
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from scglean._genes.names import GeneNames
+
+#: Patterns of human and mouse symbols, in either letter case. R writes "." for "-", and FlyBase ":".
+FAMILIES = {
+    "mitochondrial": r"MT[-.:].+",
+    "ribosomal": r"RP[LS]\d+[ALXY]?\d?|RPLP[012]|RPSA|FAU|UBA52",
+    "haemoglobin": r"HB[ABDEGMQZ]\d?|HB[AB][-.].+",
+    "sex": r"XIST|TSIX|RPS4Y[12]|DDX3Y|EIF1AY|EIF2S3Y|KDM5D|UTY|USP9Y|ZFY|NLGN4Y|TMSB4Y|PRKY",
+    "stress": r"FOSB?|JUN[BD]?|EGR1|ATF3|IER[23]|DUSP1|ZFP36"
+    r"|DNAJ[AB]1|HSPA(?:1[AB]|6|8)|HSP90A[AB]1|HSP[BEH]1",
+    "vdj": r"IG[HKL][VJ]\d.*|IGHD\d.*|TR[ABGD][VJ]\d.*|TR[BD]D\d",
+}
+#: What pipelines put around a symbol: a genome or an id before it, and an id after it.
+_BEFORE = r"(?:(?:GRC[hm]\d+|hg\d+|mm\d+|ENS[A-Z]*G[\d.]+)[_|:-]+)?"
+_AFTER = r"(?:[_|:](?:ENS[A-Z]*G[\d.]+|\d+))?"
+
+
+def in_family(genes: GeneNames, *families: str) -> np.ndarray:
+    """Flag the genes that belong to any of these :data:`FAMILIES`."""
+    pattern = "|".join(FAMILIES[family] for family in families)
+    flags = np.zeros(len(genes), dtype=bool)
+    for names in genes.namings:
+        flags |= np.asarray(names.str.fullmatch(f"{_BEFORE}(?:{pattern}){_AFTER}", case=False), dtype=bool)
+    return flags
+
+
+def family_flags(genes: GeneNames | pd.Index) -> np.ndarray:
+    """Each gene's families as text, such as ``"ribosomal, sex"``; empty for most."""
+    genes = GeneNames.of(genes)
+    flags = np.full(len(genes), "", dtype=object)
+    flagged = in_family(genes, *FAMILIES)
+    member = np.column_stack([in_family(genes[flagged], family) for family in FAMILIES])
+    flags[flagged] = [", ".join(compress(FAMILIES, row)) for row in member]
+    return flags
