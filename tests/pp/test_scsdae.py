@@ -80,11 +80,11 @@ def test_log_normalised_input_keeps_its_units_and_is_imputed_as_its_counts(count
 
 def test_a_batch_is_not_imputed_towards_another(counts):
     dense = counts.X.toarray()
-    counts.obs["donor"] = np.where(np.arange(300) < 150, "a", "b")
+    counts.obs["flask"] = np.where(np.arange(300) < 150, "a", "b")  # a name that gives nothing away
     dense[:150, 30] = 0
     dense[150:, 30] = np.random.default_rng(0).poisson(0.7, 150)  # too little to tell a cell's batch by
     counts.X = sparse.csr_matrix(dense)
-    blind, told = (layer(sg.pp.scsdae_impute(counts, batch_key=key, copy=True)) for key in (None, "donor"))
+    blind, told = (layer(sg.pp.scsdae_impute(counts, batch_key=key, copy=True)) for key in (None, "flask"))
     assert told[:150, 30].mean() < 0.05 * told[150:, 30].mean() < blind[:150, 30].mean()
 
 

@@ -58,6 +58,7 @@ def imputed_result(
     source: Source,
     model: "SDAE",
     batches: np.ndarray | None,
+    samples: dict[str, Any],
     *,
     key: str,
     output: str,
@@ -68,6 +69,7 @@ def imputed_result(
     adata, n_cells = source.adata, source.adata.n_obs
     var_rows = source.var_rows[model.imputer_.columns]
     imputer, codes = model.imputer_, model.batch_codes(batches, n_cells)
+    bounds = model.cell_bounds(imputer, source.matrix, batches, samples)
     # Features that are not genes are read too: the layer has a column for them.
     matrix, genes = source.matrix.with_all_features(), source.matrix.columns
     lay_out = partial(_laid_out, var_rows=var_rows, from_raw=_from_raw(adata) if use_raw else None)
@@ -75,14 +77,14 @@ def imputed_result(
     checksums: dict[int, int] = {}
 
     def blocks() -> Iterator["ImputedBlock"]:
-        for block in imputer.blocks(matrix, codes, genes):
+        for block in imputer.blocks(matrix, codes, genes, bounds):
             latent.append(block.latent)
             yield block
 
     def of_block(rows: slice, block: sparse.csr_array) -> sparse.csr_array:
         require_unchanged(block, checksums.get(rows.start))
         with default_torch_state():
-            parts = [lay_out(part) for part in imputer.parts(block, codes[rows], genes)]
+            parts = [lay_out(part) for part in imputer.parts(block, codes[rows], genes, bounds[rows])]
         return sparse.vstack(parts, format="csr")
 
     def latent_and_checksum(rows: slice, block: sparse.csr_array) -> tuple[int, int, np.ndarray]:
@@ -112,6 +114,7 @@ def imputed_result(
         "alpha": model.alpha_,
         "history": evidence.history.set_axis(evidence.history.index.astype(str)),
         "stopped_at": evidence.stopped_at,
+        "sample_keys": list(samples),
         "model": model.to_arrays(),
     }
     obsm[f"X_{key}"] = np.concatenate(latent)

@@ -3,6 +3,7 @@
 import numpy as np
 from anndata import AnnData
 
+from scglean._adata.samples import BATCH_WORDS, DONOR_WORDS, is_named
 from scglean._adata.tables import column
 from scglean._data.cells import check_batches
 from scglean._data.classes import Classes, as_classes
@@ -18,7 +19,7 @@ def read_batches(adata: AnnData, batch_key: str | None) -> np.ndarray | None:
     if batch_key is None:
         return None
     batches = column(adata.obs, batch_key, "batch_key", "obs")
-    check_batches(batches, f"obs[{batch_key!r}]")
+    check_batches(batches, f"obs[{batch_key!r}]", is_named=is_named(batch_key, DONOR_WORDS, BATCH_WORDS))
     return batches.astype(str).to_numpy(dtype=str)
 
 

@@ -1,16 +1,10 @@
 """Cells as a count model sees them."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-
-_CODE_COLUMN = (
-    r"^(?!.*(?:age|count|depth|size|days?|years?)(?:$|[\W_]))(?:.*[\W_])?"
-    r"(?:batch|donor|patient|subject|ind(?:ividual)?|sample|run|plate|lane|pool|library|site|fov|mouse|id)"
-)
 
 
 @dataclass(frozen=True)
@@ -45,8 +39,11 @@ def batch_codes(batches: np.ndarray | None, n_cells: int) -> tuple[np.ndarray, n
     return np.unique(np.asarray(batches).astype(str), return_inverse=True)
 
 
-def check_batches(batches: pd.Series, what: str = "batches") -> None:
-    """Refuse values that are missing, or that measure the cells and do not group them."""
+def check_batches(batches: pd.Series, what: str = "batches", *, is_named: bool = True) -> None:
+    """Refuse values that are missing, or that measure the cells and do not group them.
+
+    ``is_named`` says that the user has called them batches, donors or the like.
+    """
     if (missing := batches.isna()).any():
         raise ValueError(
             f"{what} is missing for {missing.sum()} cells, first {missing.idxmax()!r}. "
@@ -62,7 +59,6 @@ def check_batches(batches: pd.Series, what: str = "batches") -> None:
         return
     # Many whole numbers are codes if they count up from 0 or 1, or if the column's name says so.
     is_counted = batches.min() in (0, 1) and batches.max() - batches.min() + 1 == n_values
-    is_named = batches.name is None or re.search(_CODE_COLUMN, str(batches.name), re.IGNORECASE)
     if (batches % 1 != 0).any() or not (is_named or (is_counted and batches.value_counts().min() > 1)):
         raise ValueError(
             f"{what} looks continuous: {n_values} different numbers, from {batches.min():g} to "

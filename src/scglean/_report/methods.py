@@ -149,7 +149,10 @@ def _scsdae(result: Result, cite: Callable[[str], str]) -> str:
     if not result["imputed"]:
         return text + "no value was imputed."
     replaced = "all values" if params["replace"] == "all" else "the zeros"
-    return text + f"its estimates replaced {replaced} of {counted(len(result['genes']), 'gene')}."
+    text += f"its estimates replaced {replaced} of {counted(len(result['genes']), 'gene')}."
+    if len(columns := result.get("sample_keys", ())):
+        text += f" What was filled in was bounded by the counts of each level of {listed(columns)}."
+    return text
 
 
 def _design_panel(result: Result, cite: Callable[[str], str]) -> str:
@@ -178,8 +181,8 @@ def _design_panel(result: Result, cite: Callable[[str], str]) -> str:
 def _annotate(result: Result, cite: Callable[[str], str]) -> str:
     return (
         "Each gene's efficiency and the classes' proportions were fitted to the query by a count model of "
-        "the shared genes. Labels were then given by a logistic regression, trained on the reference's cells as "
-        "that model would have measured them."
+        "the shared genes. Labels were then given by a logistic regression, trained on the reference's "
+        "cells as that model would have measured them."
     )
 
 

@@ -137,6 +137,12 @@ def impute(
     mask_var: options.MaskVar = None,
     batch_key: options.BatchKey = None,
     ignore_batches: options.IgnoreBatches = False,
+    sample_keys: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN", help="Donors or conditions that may lack a gene; by default, found by name."
+        ),
+    ] = None,
     replace: Annotated[Literal["zeros", "all"], Option(help="Which values to replace.")] = "zeros",
     target_sum: Annotated[
         float | None, Option(help="The total to normalise to; by default the median.")

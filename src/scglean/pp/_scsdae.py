@@ -9,6 +9,7 @@ from scglean._adata.gene_arguments import MaskVar, read_mask, required_columns, 
 from scglean._adata.imputed import check_output, check_size, imputed_result, is_lazy
 from scglean._adata.labels import read_batches
 from scglean._adata.results import check_destination, write_result
+from scglean._adata.samples import SampleKeys, read_samples
 from scglean._adata.source import read_source
 from scglean._data.entry_point import entry_point
 from scglean._genes.names import as_names
@@ -24,6 +25,7 @@ def scsdae_impute(
     include: str | Iterable[str] = (),
     gene_symbols: str | None = None,
     batch_key: str | None = None,
+    sample_keys: SampleKeys = ...,
     alpha: float | str = "auto",
     replace: str = "zeros",
     schedule: str = "fast",
@@ -57,6 +59,10 @@ def scsdae_impute(
         The column of ``var`` that holds the names in ``include`` and in messages.
     batch_key
         A column of ``obs``. Each batch keeps its own level of every gene.
+    sample_keys
+        Columns of ``obs`` with donors, samples, sex or conditions. A gene that one of their levels
+        lacks, or one of the batches, is not filled in there. By default the columns are found by
+        their names (``donor_id``, ``orig.ident``, ``Sex``, ``treatment`` and the like); None uses none.
     alpha
         How strongly a zero holds its estimate down: larger values fill in less. ``"auto"`` is
         chosen on held-out molecules, or is 1 with ``schedule="paper"``.
@@ -101,7 +107,8 @@ def scsdae_impute(
         False for the genes that keep their observed values.
     ``uns["scsdae"]`` : dict
         ``self_check`` (a table), ``passed``, ``imputed``, ``held_out_molecules``, ``alpha``,
-        ``history`` (a table), ``stopped_at``, ``genes``, ``model`` and ``params``.
+        ``history`` (a table), ``stopped_at``, ``genes``, ``sample_keys`` (the columns used),
+        ``model`` and ``params``.
 
     Examples
     --------
@@ -117,6 +124,8 @@ def scsdae_impute(
     mask = read_mask(source, params["mask_var"])
     included = required_columns(source, include, "include")
     batches, only_in_raw = read_batches(adata, batch_key), np.flatnonzero(source.var_rows < 0)
+    samples = read_samples(adata, sample_keys, batch_key)
+    params["sample_keys"] = list(samples)
     check_output(source, included, key_added, output)
     lazy = is_lazy(source, output, copy=copy)
     check_size(source, mask, included, output, max_gb, lazy=lazy)
@@ -128,12 +137,15 @@ def scsdae_impute(
         model.fit(
             source.matrix,
             batches=batches,
+            samples=samples,
             mask=mask,
             include=included,
             exclude=only_in_raw,
             gene_names=source.genes,
         )
-    result = imputed_result(source, model, batches, key=key_added, output=output, use_raw=use_raw, lazy=lazy)
+    result = imputed_result(
+        source, model, batches, samples, key=key_added, output=output, use_raw=use_raw, lazy=lazy
+    )
     return write_result(
         adata, key_added, method="scsdae_impute", params=params, source=source, **result, copy=copy
     )

@@ -15,13 +15,15 @@ from scglean._data.arguments import check_choice, seeded
 from scglean._data.assembly import RowStack, overlay
 from scglean._data.cells import Cells, batch_codes
 from scglean._data.entry_point import check_parameters
-from scglean._data.matrix import as_matrix
+from scglean._data.matrix import Matrix, as_matrix
 from scglean._data.names import Library, names_of
 from scglean._data.normalise import size_factors
 from scglean._data.progress import progress_bar
 from scglean._data.summary import row_totals, summarise
 from scglean._data.torch_state import default_torch_state
 from scglean._torch.device import resolve_device
+from scglean.estimators.sdae.bound_fitting import bounds_of_cells, fit_bounds
+from scglean.estimators.sdae.bounds import BATCHES, CellBounds, SampleBounds, as_samples
 from scglean.estimators.sdae.fitting import fit_denoiser
 from scglean.estimators.sdae.imputer import Imputer
 from scglean.estimators.sdae.inputs import genes_to_impute, read_units, require_same_scale
@@ -83,6 +85,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         y: None = None,
         *,
         batches: np.ndarray | None = None,
+        samples: Any = None,
         mask: np.ndarray | None = None,
         include: np.ndarray | None = None,
         exclude: np.ndarray | None = None,
@@ -93,6 +96,9 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         The genes flagged in ``mask`` are imputed or, without one, the 2,000 most variable.
         ``include`` and ``exclude`` (columns) add and take away. ``gene_names``, by default a
         table's columns, let :meth:`transform` match genes by name.
+
+        ``samples`` is a table, or one array, of each cell's donor, sample, sex or condition. A gene
+        that one of their levels lacks, or one of the ``batches``, is not filled in there.
         """
         schedule, alpha = self._checked_arguments()
         matrix, rng, device = (
@@ -102,6 +108,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         )
         names = names_of(X, gene_names, matrix.shape[1])
         batch_names, codes = batch_codes(batches, matrix.shape[0])
+        levels = as_samples(samples, batches if len(batch_names) > 1 else None, matrix.shape[0])
         summary = summarise(matrix, rng)
         units = read_units(summary, self.target_sum, check_scale=self.check_counts)
         filled = np.diff(summary.sample.indptr) > 0
@@ -112,7 +119,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         columns = genes_to_impute(cells, mask, include, exclude)
         library = float(np.median(totals)) if schedule.loss == "counts" else 1e6
         with progress_bar("scSDAE", schedule.n_steps, show=self.progress) as bar:
-            denoiser, self.evidence_ = fit_denoiser(
+            denoiser, self.evidence_, checked = fit_denoiser(
                 Cells(counts[:, columns].sorted_indices(), size_factors(totals, library), codes),
                 len(sampled_batches),
                 schedule,
@@ -122,17 +129,31 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
                 device=device,
                 tick=bar.update,
             )
+        self.bounds_: SampleBounds | None = None
+        if levels:
+            in_sample = np.flatnonzero(filled)[checked.rows]
+            self.bounds_, self_check = fit_bounds(
+                Imputer(denoiser, units, library, columns, self.replace),
+                matrix,
+                match_batches(batch_names[sampled_batches], batches, matrix.shape[0]),
+                levels,
+                checked=checked,
+                checked_rows=summary.rows[in_sample],
+                checked_block=summary.sample[in_sample],
+            )
+            self.evidence_ = replace(self.evidence_, self_check=self_check)
         self.imputer_ = Imputer(denoiser, units, library, columns, self._what_to_replace())
         self.library_, self.batches_ = Library.of(counts, names), batch_names[sampled_batches].astype(object)
         return self
 
     @default_torch_state()
     def transform(
-        self, X: Any, *, batches: np.ndarray | None = None, gene_names: Any = None
+        self, X: Any, *, batches: np.ndarray | None = None, samples: Any = None, gene_names: Any = None
     ) -> sparse.csr_matrix:
         """Every gene of ``X``, log-normalised as in the fit, with the imputed ones filled in.
 
         A batch that the fit did not see is imputed as the average of those that it did.
+        A level of ``samples`` keeps the bounds of the fit or, if it is new, gets those of its own counts.
         """
         check_is_fitted(self)
         matrix = as_matrix(X, progress=self.progress)
@@ -143,13 +164,25 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         codes = self.batch_codes(batches, n_cells)
         require_same_scale(matrix, self.imputer_.units, check_scale=self.check_counts)
         imputer, result = replace(self.imputer_, columns=read), RowStack(n_genes)
-        for block in imputer.blocks(matrix, codes, None if np.array_equal(genes, range(n_genes)) else genes):
+        subset = None if np.array_equal(genes, range(n_genes)) else genes
+        bounds = self.cell_bounds(imputer, matrix.genes(subset), batches, samples)
+        for block in imputer.blocks(matrix, codes, subset, bounds):
             result.append(overlay(block.observed, block.values, genes[read]))
         return result.matrix()
 
     def fit_transform(self, X: Any, y: None = None, **fit_arguments: Any) -> sparse.csr_matrix:
-        """:meth:`fit`, then :meth:`transform` with the same ``batches``."""
-        return self.fit(X, **fit_arguments).transform(X, batches=fit_arguments.get("batches"))
+        """:meth:`fit`, then :meth:`transform` with the same ``batches`` and ``samples``."""
+        per_cell = {name: fit_arguments.get(name) for name in ("batches", "samples")}
+        return self.fit(X, **fit_arguments).transform(X, **per_cell)
+
+    def cell_bounds(
+        self, imputer: Imputer, matrix: Matrix, batches: np.ndarray | None, samples: Any
+    ) -> CellBounds:
+        """Each cell's bounds as ``imputer`` takes them. The matrix is read only for levels that are new."""
+        n_cells = matrix.shape[0]
+        by_batch = self.bounds_ is not None and BATCHES in self.bounds_.factors
+        levels = as_samples(samples, batches if by_batch else None, n_cells)
+        return bounds_of_cells(self.bounds_, imputer, matrix, self.batch_codes(batches, n_cells), levels)
 
     def batch_codes(self, batches: np.ndarray | None, n_cells: int) -> np.ndarray:
         """Each cell's batch as ``imputer_`` takes it."""
@@ -159,6 +192,8 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         """What :meth:`transform` needs, as plain arrays that any AnnData file can hold."""
         check_is_fitted(self)
         fitted = {**self.imputer_.to_arrays(), **self.library_.to_arrays()}
+        if self.bounds_ is not None:
+            fitted["bounds"] = self.bounds_.to_arrays()
         return {**fitted, "batches": self.batches_, "check_counts": self.check_counts}
 
     @classmethod
@@ -167,6 +202,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         """A model that can :meth:`transform`, from :meth:`to_arrays` or ``uns["scsdae"]["model"]``."""
         model = cls(check_counts=bool(arrays["check_counts"]))
         model.imputer_ = Imputer.from_arrays(arrays)
+        model.bounds_ = SampleBounds.from_arrays(arrays["bounds"]) if "bounds" in arrays else None
         model.library_, model.batches_ = (
             Library.from_arrays(arrays),
             np.array(arrays["batches"], dtype=object),

@@ -10,11 +10,12 @@ import torch
 from scglean._data.cells import Cells
 from scglean._data.threads import one_blas_thread
 from scglean._torch.device import to_array, to_indices, to_tensor
+from scglean.estimators.sdae.bounds import CellBounds
 from scglean.estimators.sdae.denoiser import Denoiser
 from scglean.estimators.sdae.network import StackedAutoencoder, average_rates
 from scglean.estimators.sdae.posterior import Prior, fit_dispersion
 from scglean.estimators.sdae.schedule import Schedule
-from scglean.estimators.sdae.self_check import SelfCheck, hold_out
+from scglean.estimators.sdae.self_check import CheckedEstimates, SelfCheck, hold_out
 from scglean.estimators.sdae.training import Training
 from scglean.metrics.held_out import constant_fill
 
@@ -48,13 +49,14 @@ def fit_denoiser(
     rng: np.random.Generator,
     device: torch.device,
     tick: Callable[[], object],
-) -> tuple[Denoiser, Evidence]:
+) -> tuple[Denoiser, Evidence, CheckedEstimates]:
     """An ``alpha`` of None is chosen on the held-out molecules, or is 1 in the paper's loss.
 
     The denoiser comes back on the CPU, so that it can be pickled for a worker or a machine without a GPU.
     """
     schedule = schedule.for_cells(len(cells))
-    cells, hidden = hold_out(cells, rng)
+    order = rng.permutation(len(cells))
+    cells, hidden = hold_out(cells[order], rng)
     average = to_tensor(average_rates(cells, n_batches), device)
     check = SelfCheck(cells, hidden, average, replace)
     network = StackedAutoencoder.random(schedule, cells, n_batches, rng, device)
@@ -67,20 +69,17 @@ def fit_denoiser(
     flat = average[to_indices(some.batches, device)]
     independent = _best_posterior(flat, flat, some, check, None, rng)[2]
     if network.log_link:
-        dispersion, alpha, nats = _best_posterior(network.predict(some)[1], flat, some, check, alpha, rng)
+        dispersion, alpha, estimate = _best_posterior(network.predict(some)[1], flat, some, check, alpha, rng)
         denoiser = Denoiser(network, average, dispersion, alpha)
     else:
         denoiser = Denoiser(network, average, torch.ones_like(average[0]), training.alpha)
-        nats = check.nats_of_imputed(denoiser(check.seen)[1])
-    entries = {
-        "none": check.nats(check.counts),
-        "constant": check.nats(constant_fill(to_array(check.counts), check.expected)),
-        "independent": independent,
-        "network": nats,
-    }
+        estimate = denoiser(check.seen)[1]
+    constant = to_tensor(constant_fill(to_array(check.counts), check.expected), device)
+    estimates = {"constant": constant, "independent": independent, "network": estimate}
+    checked = CheckedEstimates(check, order[: len(check.seen)], estimates)
     curve = pd.DataFrame({"step": list(history), "gain": list(history.values())})
     denoiser = Denoiser.from_arrays(denoiser.to_arrays())
-    return denoiser, Evidence(check.compare(entries, "network"), curve, stopped_at, check.molecules.sum())
+    return denoiser, Evidence(checked.table(CellBounds()), curve, stopped_at, check.molecules.sum()), checked
 
 
 def _best_posterior(
@@ -90,8 +89,8 @@ def _best_posterior(
     check: SelfCheck,
     alpha: float | None,
     rng: np.random.Generator,
-) -> tuple[torch.Tensor, float, np.ndarray]:
-    """The dispersions around ``rates``, α, and the checked cells' gains. ``cells`` start with those cells.
+) -> tuple[torch.Tensor, float, torch.Tensor]:
+    """The dispersions around ``rates``, α, and the checked cells' estimate. ``cells`` start with those.
 
     Of the α within a standard error of the best, the largest stays closest to the data.
     """
@@ -101,4 +100,4 @@ def _best_posterior(
     nats = {a: check.nats_of_imputed(prior.posterior_mean(check.counts, a)) for a in alphas}
     table = check.compare(nats, max(nats, key=lambda a: nats[a].sum()))
     chosen = float(table.index[table["lead"] <= table["error"] + _TOLERANCE[check.replace]].max())
-    return dispersion, chosen, nats[chosen]
+    return dispersion, chosen, prior.posterior_mean(check.counts, chosen)

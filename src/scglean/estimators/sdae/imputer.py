@@ -14,6 +14,7 @@ from scglean._data.storage import spans
 from scglean._data.summary import row_totals
 from scglean._data.units import CountUnits, LogUnits, Units
 from scglean._torch.device import CPU, to_array, to_tensor
+from scglean.estimators.sdae.bounds import CellBounds
 from scglean.estimators.sdae.denoiser import Denoiser
 
 #: Entries of the imputed genes that are dense at a time: few enough to stay in the cache.
@@ -52,15 +53,16 @@ class Imputer:
         return {**parts, "library": self.library, "columns": self.columns.copy(), "replace": self.replace}
 
     def impute(
-        self, block: sparse.csr_array, batches: np.ndarray, genes: np.ndarray | None = None
+        self, block: sparse.csr_array, batches: np.ndarray, genes: np.ndarray | None, bounds: CellBounds
     ) -> ImputedBlock:
         """The results of one block, which depend on no other.
 
         ``genes`` are the block's columns that are genes, if it has other features too.
         """
         of_genes = block if genes is None else block[:, genes]
-        cells, totals, factors = self._cells(of_genes, batches)
+        cells, totals, factors = self.cells(of_genes, batches)
         latent, estimate = self.denoiser(cells)
+        estimate = bounds.apply(estimate, cells.counts)
         # A cell without molecules gives nothing to impute from.
         scale = to_tensor((totals > 0) * (self.replace != "nothing") / factors, CPU)
         values = to_array(estimate.mul_(scale[:, None]).log1p_().div_(np.log(self.units.base)))
@@ -70,22 +72,28 @@ class Imputer:
         return ImputedBlock(values, self.units.observed(block, factors), to_array(latent))
 
     def parts(
-        self, block: sparse.csr_array, batches: np.ndarray, genes: np.ndarray | None
+        self, block: sparse.csr_array, batches: np.ndarray, genes: np.ndarray | None, bounds: CellBounds
     ) -> Iterator[ImputedBlock]:
         """:meth:`impute` on a few of the block's rows at a time."""
-        for rows in spans(block.shape[0], max(1, _DENSE_ENTRIES // len(self.columns))):
-            yield self.impute(block[rows], batches[rows], genes)
+        for rows in self.spans(block):
+            yield self.impute(block[rows], batches[rows], genes, bounds[rows])
 
-    def blocks(self, matrix: Matrix, batches: np.ndarray, genes: np.ndarray | None) -> Iterator[ImputedBlock]:
+    def blocks(
+        self, matrix: Matrix, batches: np.ndarray, genes: np.ndarray | None, bounds: CellBounds
+    ) -> Iterator[ImputedBlock]:
         """The results pass, in this process."""
         for rows, block in matrix.blocks():
-            yield from self.parts(block, batches[rows], genes)
+            yield from self.parts(block, batches[rows], genes, bounds[rows])
 
     def embed(self, block: sparse.csr_array, batches: np.ndarray) -> np.ndarray:
         """The latent points alone, which cost much less than the values."""
-        return to_array(self.denoiser.network.embed(self._cells(block, batches)[0]))
+        return to_array(self.denoiser.network.embed(self.cells(block, batches)[0]))
 
-    def _cells(self, block: sparse.csr_array, batches: np.ndarray) -> tuple[Cells, np.ndarray, np.ndarray]:
+    def spans(self, block: sparse.csr_array) -> list[slice]:
+        """The rows of a block that are made dense together."""
+        return spans(block.shape[0], max(1, _DENSE_ENTRIES // len(self.columns)))
+
+    def cells(self, block: sparse.csr_array, batches: np.ndarray) -> tuple[Cells, np.ndarray, np.ndarray]:
         """What the network reads, each cell's molecules, and the factor from the result's units to those."""
         counts, factors = self.units.molecules(block)
         totals = row_totals(counts)

@@ -1,6 +1,7 @@
 """The molecules that training never sees, and the verdict that they give."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from scglean._data.cells import Cells
 from scglean._data.summary import row_totals
 from scglean._torch.device import to_array, to_indices, to_tensor
 from scglean._torch.thinning import split_molecules
+from scglean.estimators.sdae.bounds import CellBounds
 from scglean.estimators.sdae.denoiser import replace_values
 from scglean.metrics.held_out import log_gains, per_molecule
 
@@ -27,8 +29,7 @@ BASELINES = {
 
 
 def hold_out(cells: Cells, rng: np.random.Generator) -> tuple[Cells, sparse.csr_array]:
-    """The cells to train on, shuffled, and the molecules that the first of them have lost."""
-    cells = cells[rng.permutation(len(cells))]
+    """The cells to train on, and the molecules that the first of them have lost. Shuffle them first."""
     seen, hidden = split_molecules(cells[:CHECKED_CELLS], 1 - HELD_OUT_SHARE, rng)
     rest = cells[len(seen) :]
     counts = sparse.vstack([seen.counts, rest.counts], format="csr")
@@ -64,6 +65,23 @@ class SelfCheck:
         """For each entry: its ``gain``, the ``lead`` of ``leader`` over it, and that lead's ``error``."""
         rows = [(self.gain(own), *per_molecule(nats[leader] - own, self.molecules)) for own in nats.values()]
         return pd.DataFrame(rows, index=list(nats), columns=["gain", "lead", "error"])
+
+
+@dataclass(frozen=True)
+class CheckedEstimates:
+    """What the network and the baselines estimate for the cells that lost molecules."""
+
+    check: SelfCheck
+    rows: np.ndarray  #: those cells' places among the cells given to the fit
+    estimates: dict[str, Tensor]  #: ``constant``, ``independent`` and ``network``, in molecules
+
+    def table(self, bounds: CellBounds) -> pd.DataFrame:
+        """The self-check. The baselines are bounded as the network is, or they would win by inventing."""
+        check = self.check
+        nats = {"none": check.nats(check.counts)}
+        for name, estimate in self.estimates.items():
+            nats[name] = check.nats_of_imputed(bounds.apply(estimate, check.seen.counts))
+        return check.compare(nats, "network")
 
 
 def unbeaten(table: pd.DataFrame) -> list[str]:
