@@ -114,7 +114,7 @@ def test_a_family_cannot_be_excluded_without_symbols(cells):
         ({"feature_types": [np.nan, "Antibody Capture", np.nan, "Peaks"]}, [1, 0, 1, 0]),
         ({"feature_biotype": ["gene", "spike-in", "gene", "gene"]}, [1, 0, 1, 1]),
         ({"feature_types": ["ADT"] * 4}, [1, 1, 1, 1]),
-        ({"symbol": ["Blank-12", "NegPrb3", "blanks", "NEGR1"]}, [0, 0, 1, 1]),
+        ({"symbol": ["Blank-12", "NegPrb3", "blanks", "adt-1"]}, [0, 0, 1, 1]),
         ({"symbol": ["NegControlProbe_00042", "SystemControl7", "ERCC1", "ERCC-00002"]}, [0, 0, 1, 0]),
     ],
 )

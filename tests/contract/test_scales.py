@@ -49,6 +49,7 @@ SCALES = {
     "log10 of TPM": np.log10(per(1e6, INTENSITIES) + 1),
     "cells": CELLS,
     "cells per 10,000": per(1e4, CELLS),
+    "small normalised values": per(700, CELLS)[:, RATES < 3],
     "ln of cells": np.log1p(per(1e4, CELLS)),
     "log2 of cells": np.log2(per(1e4, CELLS) + 1),
     "log2 of cells, some genes": np.log2(per(1e4, CELLS) + 1)[:, :200],

@@ -1,6 +1,6 @@
 """What a release stored opens, whole, in every later one. The files here are never rewritten.
 
-format_1.h5ad is `simulate(150, 60, n_types=3, informative=0.4, signal=2)` after each function below.
+Each file is `simulate(150, 60, n_types=3, informative=0.4, signal=2)` after each function below.
 """
 
 from pathlib import Path
@@ -41,3 +41,18 @@ def test_a_stored_panel_labels_and_is_refitted(stored):
 def test_reports_and_their_plots_are_made(stored, key, tmp_path):
     sg.report(stored, tmp_path / "report.html", key=key)
     assert "<h1" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_renamed_clusters_are_followed(stored):
+    before = sg.get.markers(stored)
+    stored.rename_categories("fssc", ["1", "2", "0"])
+    assert sg.get.markers(stored) == {"1": before["0"], "2": before["1"], "0": before["2"]}
+
+
+def test_a_stored_evaluation_is_shown_until_its_selector_runs_again(stored, tmp_path):
+    key = stored.uns["evaluation"]["selectors"].query("kind == 'selector'")["selector"].iloc[0]
+    sg.report(stored, tmp_path / "report.html", key=key)
+    assert "On held-out data" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    sg.tl.design_panel(stored, 4, groupby="cell_type", key_added=key)
+    sg.report(stored, tmp_path / "report.html", key=key)
+    assert "On held-out data" not in (tmp_path / "report.html").read_text(encoding="utf-8")

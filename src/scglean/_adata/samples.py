@@ -46,13 +46,15 @@ CONDITION_WORDS = _any_word(
 #: A column whose name could mean anything holds conditions if one of its levels is called so.
 _VAGUE_WORDS = _any_word("group grp arm status state class category label type tissue")
 _CONTROL_LEVELS = _any_word(
-    r"control ctrl ctl wt wild\s?type ko knock\s?out untreated vehicle dmso mock sham healthy normal male female"
+    r"control ctrl ctl wt wild\s?type ko knock\s?out untreated vehicle dmso mock sham healthy normal "
+    r"male female"
 )
 #: A name with one of these words is that of clusters, cell types or a measurement, whatever else it holds.
 OTHER_WORDS = _any_word(
     r"\w*cluster\w* clust leiden louvain kmeans snn res fssc metacell niche predicted prediction pred "
     r"annot\w* anno cell\s?(?:type|class|state|label|group|identity|ontology) subclass lineage "
-    r"score prob probability confidence entropy count umi size depth total pct percent frac fraction ^n ^num age"
+    r"score prob probability confidence entropy count umi size depth total pct percent frac fraction "
+    r"^n ^num age"
 )
 
 

@@ -58,6 +58,8 @@ def scale_of(rows: sparse.csr_array) -> Scale:
         return Scale("normalised") if _is_log_normal(values) else Scale("log-normalised", 2.0)
     if _are_equal(row_totals(rows), 1e-3):
         return Scale("normalised")
+    if has_a_unit_per_cell(rows) and np.mean(bases_by_row(rows) == 0) > 0.25:
+        return Scale("normalised")
     if values.max() <= _MAX_LOG_COUNT:
         # The natural logarithm of a count per million cannot pass 13.8.
         return Scale("log-normalised", math.e if values.max() < 14 and np.median(values) < 8 else 2.0)

@@ -21,7 +21,7 @@ _MISSING = r"|nan?|none|null|unknown"
 _NOT_GENE_NAME = (
     r"blank[-_. ]?\d+|neg(?:prb|ative|probe)[-_. ]?\d+|negcontrol.*|(?:unassigned|deprecated)codeword.*"
     r"|(?:systemcontrol|falsecode)[-_. ]?\d+|antisense_.+|intergenic_region_\d+|affx[-_.].+"
-    r"|ercc[-_.]\d{5}.*|.*totalseq.*|.*pabo|(?:adt|hto)[-_].+|.+[-_](?:adt|hto)"
+    r"|ercc[-_.]\d{5}.*|.*totalseq.*|.*pabo|(?:adt|hto)[-_][a-z].*|.+[-_](?:adt|hto)"
 )
 
 

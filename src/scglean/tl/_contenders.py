@@ -114,10 +114,9 @@ class Contenders:
         call = recorded_call(self.adata, key, result)
         self._refuse_inherited(key, call)
         if len(missing := result.get("base_missing", ())):
-            warnings.warn(
-                f"{key!r} is scored without the genes of base that the data lack: {list(missing[:10])}.",
-                stacklevel=6,
-            )
+            listed_columns(
+                self.source, [*self.source.genes.index[self._base(key)], *missing], "base"
+            )  # to warn
         ranked = ranked_genes(self.adata, key, result)
         is_there = call.source.genes.locate(ranked) >= 0
         check_count("n_genes", max(sizes), most=int(is_there.sum()), of=f"genes of {key!r} that are left")
