@@ -15,11 +15,11 @@ from sklearn.preprocessing import StandardScaler
 
 import scglean as sg
 from benchmarks.harness import BULK_SETS, SHARED, save, yardstick
-from scglean._data.matrix import Matrix
-from scglean._data.preparation import Preparation, read_rows
+from scglean._matrix.matrix import Matrix
+from scglean._scale.preparation import Preparation, read_rows
 from scglean.estimators.clearf.order import class_means, covering_order
 from scglean.estimators.clearf.z_scores import z_score
-from scglean.estimators.validation.network import TanhNetwork
+from scglean.estimators.evaluation.network import TanhNetwork
 
 
 def load_bulk(name):

@@ -9,7 +9,7 @@ _HOMES = {
     "FSSC": "estimators.fssc",
     "ClearF": "estimators.clearf",
     "SDAE": "estimators.sdae",
-    "read_table": "_tables",
+    "read_table": "_io.tables",
     "report": "_report",
     "write": "_io.writing",
 }

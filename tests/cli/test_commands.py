@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import scglean as sg
-from scglean._tables import read_genes
+from scglean._io.tables import read_genes
 from scglean.cli import commands
 from scglean.cli.job import Job
 

@@ -18,8 +18,8 @@ import json, resource, sys, time
 from pathlib import Path
 import anndata as ad, numpy as np, pandas as pd, scipy.sparse
 import scglean as sg
-import scglean.estimators.clearf, scglean.estimators.panel, scglean.estimators.validation.tables
-from scglean._tables import read_genes
+import scglean.estimators.clearf, scglean.estimators.panel, scglean.estimators.evaluation.tables
+from scglean._io.tables import read_genes
 from scglean.cli.inputs import read_matrix
 
 names = np.arange(9000) % 3000

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 import scglean as sg
-from scglean._data import storage
+from scglean._matrix import storage
 from scglean._torch.likelihood import count_loss
 
 SELECTORS = ["fssc", "clearf_pp", "design_panel"]

@@ -87,7 +87,8 @@ def test_counts_among_logged_cells_are_refused(tool, cells, n_logged):
     counts[-n_logged:] = np.log1p(per(1e4, counts[-n_logged:]))
     cells.X = counts
     with pytest.raises(
-        ValueError, match=rf"counts, such as 'c0', and others logarithms, such as 'c{105 - n_logged}'"
+        ValueError,
+        match=rf"counts, such as cell 'c0', and others logarithms, such as cell 'c{105 - n_logged}'",
     ):
         tool(cells)
 

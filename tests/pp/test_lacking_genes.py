@@ -11,8 +11,8 @@ from scipy import sparse
 
 import scglean as sg
 from scglean._adata.samples import DONOR_WORDS, find_columns, read_samples
-from scglean._data.matrix import Matrix
-from scglean._data.summary import summarise
+from scglean._matrix.matrix import Matrix
+from scglean._matrix.summary import summarise
 from scglean.estimators.sdae import estimator
 from scglean.estimators.sdae.self_check import CheckedEstimates
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import scglean as sg
-from scglean._data import storage
+from scglean._matrix import storage
 from scglean.estimators.sdae import estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore:On held-out molecules", "ignore:.* names are not unique")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from scglean._adata.source import Source
 from scglean._adata.tables import column
-from scglean._data.arguments import nearest
+from scglean._calls.arguments import nearest
 from scglean._genes.families import FAMILIES, in_family
 from scglean._genes.names import GeneNames, as_names
 from scglean._genes.typos import find_typo

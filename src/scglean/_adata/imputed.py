@@ -12,10 +12,10 @@ from scipy import sparse
 from scglean._adata.rereading import checksum, reopened, require_unchanged
 from scglean._adata.source import Source
 from scglean._adata.tables import gene_names
-from scglean._data.arguments import check_choice
-from scglean._data.assembly import RowStack, overlay
-from scglean._data.candidates import N_CANDIDATES
-from scglean._data.torch_state import default_torch_state
+from scglean._calls.arguments import check_choice
+from scglean._calls.torch_state import default_torch_state
+from scglean._matrix.assembly import RowStack, overlay
+from scglean.estimators.selection.candidates import N_CANDIDATES
 
 if TYPE_CHECKING:
     from scglean.estimators.sdae import SDAE
@@ -28,7 +28,7 @@ _BYTES_PER_VALUE = {"layer": 8, "obsm": 4}
 def check_output(source: Source, include: np.ndarray, key: str, output: str) -> None:
     """Refuse a result that would have no place, or that would overwrite its own input."""
     check_choice("output", output, _BYTES_PER_VALUE)
-    if source.where == f'layers["{key}"]':
+    if str(source.where) == f'layers["{key}"]':
         raise ValueError(f"key_added={key!r} would overwrite the layer that is read. Pass another key_added.")
     if len(homeless := include[source.var_rows[include] < 0]):
         raise ValueError(

@@ -5,8 +5,8 @@ from anndata import AnnData
 
 from scglean._adata.samples import BATCH_WORDS, DONOR_WORDS, is_named
 from scglean._adata.tables import column
-from scglean._data.cells import check_batches
-from scglean._data.classes import Classes, as_classes
+from scglean._labels.batches import check_batches
+from scglean._labels.classes import Classes, as_classes
 
 
 def read_classes(adata: AnnData, groupby: str) -> Classes:

@@ -10,7 +10,7 @@ from scglean._adata.ranking import ranked_genes
 from scglean._adata.refit import recorded_genes
 from scglean._adata.results import read_result
 from scglean._adata.source import Source
-from scglean._data.arguments import check_count
+from scglean._calls.arguments import check_count
 from scglean._genes.families import FAMILIES, in_family
 from scglean.estimators.panel import Constraints, Panel
 
@@ -34,7 +34,7 @@ def read_constraints(
     allowed = np.ones(len(source.genes), dtype=bool) if mask is None else mask
     allowed[excluded] = False
     n_candidates = len(np.setdiff1d(np.union1d(np.flatnonzero(allowed), included), fixed))
-    check_count("n_genes", n_genes, most=n_candidates, of="candidate genes")
+    check_count("n_genes", n_genes, maximum=n_candidates, of="candidate genes")
     if len(included) > n_genes:
         raise ValueError(
             f"include names {len(included)} genes, more than n_genes={n_genes}. Move some to base."

@@ -10,8 +10,8 @@ import h5py
 from anndata.io import sparse_dataset
 from scipy import sparse
 
-from scglean._data.matrix import Matrix
-from scglean._data.storage import read_band
+from scglean._matrix.matrix import Matrix
+from scglean._matrix.storage import read_band
 
 
 def checksum(block: sparse.csr_array) -> int:

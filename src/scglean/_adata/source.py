@@ -10,11 +10,15 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.tables import gene_names, in_memory
-from scglean._data.errors import EntryError, GeneError, MatrixError, MixedScaleError, NotCountsError
-from scglean._data.matrix import Matrix
-from scglean._data.scale import scale_of
+from scglean._calls.messages import Argument, InputError, Part, Parts, Suggestion, Wording
 from scglean._genes.features import is_gene
 from scglean._genes.names import GeneNames
+from scglean._matrix.errors import MatrixError, NotCountsError
+from scglean._matrix.matrix import Matrix
+from scglean._scale.detection import scale_of, share_of_fractions
+
+_X = Wording("adata.X", "the matrix")
+_RAW = Wording("adata.raw.X", ".raw")
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Source:
 
     adata: AnnData
     matrix: Matrix
-    where: str  #: the matrix as a user writes it, for messages
+    where: Wording  #: the matrix as a user writes it, for messages
     genes: GeneNames  #: those of the columns of ``matrix``
     not_genes: GeneNames  #: the antibodies, control probes and other features that were set aside
     var_rows: np.ndarray  #: each gene's row in ``adata.var``; -1 for one that only ``raw`` has
@@ -45,37 +49,33 @@ class Source:
         """Retell an estimator's complaint about a matrix with the names that the user knows."""
         try:
             yield
-        except NotCountsError as error:
-            problem = f"{function} needs raw counts, but {self.where} {error.problem}. {self._remedy()}"
-            raise ValueError(problem) from None
-        except MixedScaleError as error:
-            cells = (repr(self.adata.obs_names[row]) for row in error.rows)
-            raise ValueError(f"{self.where} {error.describe(*cells)}") from None
-        except EntryError as error:
-            place = f"cell {self.adata.obs_names[error.row]!r}, gene {self.names[error.column]!r}"
-            raise ValueError(
-                f"{self.where} {error.problem}, first at {place}. Repair or drop them."
-            ) from None
-        except GeneError as error:
-            raise ValueError(f"Gene {self.names[error.column]!r} {error.problem}.") from None
         except MatrixError as error:
-            raise ValueError(f"{self.where} {error.problem}.") from None
+            cells = self.adata.obs_names
+            problem = error.describe(
+                self.where, lambda i: f"cell {cells[i]!r}", lambda j: f"gene {self.names[j]!r}"
+            )
+            if isinstance(error, NotCountsError):
+                problem = (f"{function} needs raw counts, but ", *problem[1:])
+                raise InputError(*problem, remedy=self._where_counts_are()) from None
+            raise InputError(*problem, remedy=error.remedy) from None
 
-    def _remedy(self) -> str:
-        others = {
-            f'layers["{k}"]': (x, f'layer="{k}"') for k, x in self.adata.layers.items() if k is not None
-        }
-        if self.adata.raw is not None:
-            others["adata.raw.X"] = self.adata.raw.X, "use_raw=True"
-        if self.adata.X is not None:
-            others["adata.X"] = self.adata.X, "neither layer nor use_raw"
-        others.pop(self.where)
+    def _where_counts_are(self) -> Parts:
+        adata = self.adata
+        others: dict[Wording, tuple[Any, Part]] = {}
+        for layer in layer_names(adata):
+            others[_layer(layer)] = adata.layers[layer], Suggestion("layer", layer)
+        if adata.raw is not None:
+            others[_RAW] = adata.raw.X, Suggestion("use_raw", True)
+        if adata.X is not None:
+            others[_X] = adata.X, Wording("neither layer nor use_raw", "neither --layer nor --use-raw")
+        del others[self.where]
         for where, (data, argument) in others.items():
             rows = Matrix(data).head()
             if rows.nnz and rows.data.min() > 0 and scale_of(rows).kind == "counts":
-                held = "integers" if (rows.data == np.rint(rows.data)).all() else "counts"
-                return f"{where} holds {held}: pass {argument}."
-        return "No layer holds counts: load them again or, if these are counts, pass check_counts=False."
+                held = "integers" if share_of_fractions(rows.data) == 0 else "counts"
+                return where, f" holds {held}: pass ", argument, "."
+        advice = "No layer holds counts: load them again or, if these are counts, pass "
+        return advice, Suggestion("check_counts", False), "."
 
 
 def read_source(
@@ -91,18 +91,28 @@ def read_source(
     return Source(adata, matrix, where, features[genes], features[~genes], var_rows[genes])
 
 
-def _locate(adata: AnnData, layer: str | None, use_raw: bool) -> tuple[Any, str, pd.DataFrame]:
+def layer_names(adata: AnnData) -> list[str]:
+    """Return the names of the layers. From anndata 0.13 on, ``X`` is among them as None."""
+    return [name for name in adata.layers if name is not None]
+
+
+def _locate(adata: AnnData, layer: str | None, use_raw: bool) -> tuple[Any, Wording, pd.DataFrame]:
     if use_raw:
         if layer is not None:
-            raise ValueError("Pass layer or use_raw=True, not both.")
+            raise InputError("Pass ", Argument("layer"), " or ", Suggestion("use_raw", True), ", not both.")
         if adata.raw is None:
-            raise ValueError("use_raw=True was passed, but adata.raw is not set.")
-        return adata.raw.X, "adata.raw.X", adata.raw.var
-    layers = [name for name in adata.layers if name is not None]
+            raise InputError(Argument("use_raw", True), " was passed, but adata.raw is not set.")
+        return adata.raw.X, _RAW, adata.raw.var
+    layers = layer_names(adata)
     if layer is None:
         if adata.X is None:
-            raise ValueError(f"adata.X is not set. Pass one of the layers {layers} as layer.")
-        return adata.X, "adata.X", adata.var
+            remedy = f"Pass one of the layers {layers} as ", Argument("layer"), "."
+            raise InputError(_X, " is not set.", remedy=remedy)
+        return adata.X, _X, adata.var
     if layer not in layers:
-        raise ValueError(f"layer={layer!r} is not in adata.layers, which has {layers}.")
-    return adata.layers[layer], f'layers["{layer}"]', adata.var
+        raise InputError(Argument("layer", layer), f" is not in adata.layers, which has {layers}.")
+    return adata.layers[layer], _layer(layer), adata.var
+
+
+def _layer(name: str) -> Wording:
+    return Wording(f'layers["{name}"]', f'layers["{name}"]')

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from scglean._data.arguments import nearest
-from scglean._data.storage import is_dask
+from scglean._calls.arguments import nearest
 from scglean._genes.names import GeneNames
+from scglean._matrix.storage import is_dask
 
 
 def in_memory(element: Any) -> Any:
@@ -30,7 +30,7 @@ def column(table: Any, name: str, argument: str, table_name: str) -> pd.Series:
     """Return the column of ``obs`` or ``var`` that an argument names."""
     if name not in table.columns:
         raise ValueError(
-            f"{argument}={name!r} is not a column of adata.{table_name}.{nearest(name, table.columns)}"
+            f"{argument}={name!r} is not a column of adata.{table_name}. {nearest(name, table.columns)}"
         )
     values = in_memory(table[[name]])[name]
     if isinstance(values, pd.DataFrame):

@@ -1,1 +1,1 @@
-"""Files out: each appears whole, or not at all."""
+"""Files in and files out."""

@@ -15,9 +15,9 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.tables import gene_names, in_memory, is_lazy_table
-from scglean._data.entry_point import entry_point
-from scglean._data.storage import is_dask
+from scglean._calls.entry_point import entry_point
 from scglean._io.scratch import move_all, scratch_folder
+from scglean._matrix.storage import is_dask
 
 _SUFFIXES = (".h5ad", ".zarr")
 

@@ -24,7 +24,7 @@ _BASELINES = {
 _HALF = 0.5
 _FEW_SAMPLES = 30
 #: A larger confusion matrix cannot be read. The worst pairs are shown all the same.
-_MOST_PLOTTED = 60
+_MAX_PLOTTED = 60
 
 
 def describe_accuracy(
@@ -78,7 +78,7 @@ def describe_accuracy(
     plots: list[tuple[str, Callable, dict]] = [
         ("Held-out score by the number of genes, with 95% intervals.", pl.evaluation, {})
     ]
-    if len(recall) <= _MOST_PLOTTED:
+    if len(recall) <= _MAX_PLOTTED:
         plots.append(("What each class is taken for. The diagonal is right.", pl.confusion, of_lead))
     if len(recall) > 2:
         plots.append(

@@ -13,7 +13,7 @@ from scglean._genes.names import GeneNames
 from scglean._report.parts import Plot, Section, Table, counted, listed
 
 #: Below this ARI, the selected genes give other clusters than those that are reported.
-_LEAST_AGREEMENT = 0.7
+_MIN_AGREEMENT = 0.7
 _GLOSSARY = {
     "group": "Group is the class or cluster that the gene marks.",
     "share_in": "Share in and out are of the cells that express the gene, in its group and elsewhere.",
@@ -81,7 +81,7 @@ def describe_genes(
             f"{agreement} (1 is perfect), in cells that the classifier was not trained on. That is agreement "
             "with these clusters, not accuracy: the clusters and the genes came from the same cells."
         )
-        if result["agreement"] < _LEAST_AGREEMENT:
+        if result["agreement"] < _MIN_AGREEMENT:
             section.worries.append(f"{agreement} only. More genes are needed to keep every cluster.")
 
     if "group_means" in result:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from scglean._data.preparation import STEPS
 from scglean._report.parts import counted, listed
+from scglean._scale.preparation import STEPS
 
 _LIBRARIES = ("scglean", "anndata", "scanpy", "numpy", "scipy", "pandas", "scikit-learn", "torch")
 

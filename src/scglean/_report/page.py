@@ -14,7 +14,7 @@ from jinja2 import Environment, StrictUndefined
 from scglean._adata.evaluations import CurrentEvaluation, current_evaluation
 from scglean._adata.provenance import OWN_LABELS, recorded_labels
 from scglean._adata.results import read_result, result_keys
-from scglean._data.entry_point import entry_point
+from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
 from scglean._io.scratch import scratch_folder
 from scglean._report.accuracy import describe_accuracy

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from scglean._data.cells import Cells
-from scglean._data.moments import gene_sums
+from scglean._matrix.cells import Cells
+from scglean._matrix.moments import gene_sums
 from scglean._torch.device import to_indices
 from scglean._torch.likelihood import count_loss
 from scglean._torch.minibatches import AnyCells

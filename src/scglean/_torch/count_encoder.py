@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scglean._data.cells import Cells
-from scglean._data.moments import batch_moments
-from scglean._data.normalise import log_normalise
-from scglean._data.storage import spans
+from scglean._matrix.cells import Cells
+from scglean._matrix.moments import variance_within_groups
+from scglean._matrix.storage import spans
+from scglean._scale.normalise import log_normalise
 from scglean._torch.device import CPU, to_array, to_indices, to_tensor
 from scglean._torch.minibatches import AnyCells
 from scglean._torch.mlp import MLP
@@ -44,7 +44,9 @@ class CountEncoder:
 
         ``variance_floor`` keeps a gene that is seen in three cells from shouting.
         """
-        means, variance = batch_moments(log_normalise(cells.counts, cells.size_factors), cells.batches)
+        means, variance = variance_within_groups(
+            log_normalise(cells.counts, cells.size_factors), cells.batches
+        )
         network = MLP.random([len(variance), *widths], rng, device)
         return cls(network, to_tensor(means, device), to_tensor((variance + variance_floor) ** -0.5, device))
 

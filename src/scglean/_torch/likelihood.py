@@ -24,7 +24,7 @@ from scglean._torch.device import to_tensor
 def log_likelihood(counts: Tensor, log_mean: Tensor, dispersion: Tensor, dropout: Tensor | None) -> Tensor:
     """Of each entry. ``dispersion`` is θ, and ``dropout`` the logit of π, or None for no inflation."""
     log_mean = log_mean.clamp(-kernel.LOG_MEAN_LIMIT, kernel.LOG_MEAN_LIMIT)
-    theta = dispersion.clamp(kernel.LEAST_DISPERSION, kernel.MOST_DISPERSION)
+    theta = dispersion.clamp(kernel.MIN_DISPERSION, kernel.MAX_DISPERSION)
     log_odds = log_mean - theta.log()
     coefficient = (counts + theta).lgamma() - theta.lgamma() - (counts + 1).lgamma()
     observed = coefficient + theta * logsigmoid(-log_odds) + counts * logsigmoid(log_odds)

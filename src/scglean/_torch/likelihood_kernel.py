@@ -11,8 +11,8 @@ from numba import njit
 
 #: Means and dispersions are held within these, where float32 is finite throughout.
 LOG_MEAN_LIMIT = 25.0
-LEAST_DISPERSION = 1e-6
-MOST_DISPERSION = 1e8
+MIN_DISPERSION = 1e-6
+MAX_DISPERSION = 1e8
 
 f32 = np.float32
 _ZERO, _HALF, _ONE, _TWO, _THREE = f32(0), f32(0.5), f32(1), f32(2), f32(3)
@@ -170,7 +170,7 @@ def loss_and_gradients(
     for i in range(n_cells):
         if i < len(dispersion):
             for g in range(n_genes):
-                theta[g] = min(max(dispersion[i, g], f32(LEAST_DISPERSION)), f32(MOST_DISPERSION))
+                theta[g] = min(max(dispersion[i, g], f32(MIN_DISPERSION)), f32(MAX_DISPERSION))
         if i < len(dropout):
             _split_dropout(dropout[i], lost, kept)
         row_rate = to_rate[i]

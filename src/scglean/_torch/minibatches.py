@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scglean._data.cells import Cells
+from scglean._matrix.cells import Cells
 from scglean._torch.device import CPU, send, to_indices, to_tensor
 
 #: All that differs from one step to the next: cells, row numbers and noise. It is drawn on the host,

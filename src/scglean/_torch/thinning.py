@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 from scipy.special import bdtr
 
-from scglean._data.cells import Cells
-from scglean._data.matrix import with_values
+from scglean._matrix.cells import Cells
+from scglean._matrix.matrix import with_values
 
 _LARGEST_TABULATED = 127
 _QUANTILES = 256

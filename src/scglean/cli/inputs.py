@@ -13,12 +13,12 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.tables import gene_names
-from scglean._tables import read_genes, read_table
-from scglean._tables.limits import check_limit
-from scglean._tables.sample_sheet import read_sheet, with_samples
+from scglean._io.tables import read_genes, read_table
+from scglean._io.tables.limits import check_limit
+from scglean._io.tables.sample_sheet import read_sheet, with_samples
 
 #: An input is loaded whole. Larger data are for the library, which reads them block by block.
-MOST_LOADED_BYTES = 128_000_000_000
+MAX_LOADED_BYTES = 128_000_000_000
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx", ".xls", ".gz")
 
 
@@ -72,13 +72,13 @@ def read_matrix(path: Path) -> AnnData:
         raise ValueError(f"{path} is not an .h5ad, a 10x .h5, a Zarr store or a folder with a matrix.mtx.")
     try:
         size = _expanded_size(path, is_zarr)
-        adata = _load(path, is_zarr) if size <= MOST_LOADED_BYTES else None
+        adata = _load(path, is_zarr) if size <= MAX_LOADED_BYTES else None
     except MemoryError:
         raise
     except Exception as error:  # the readers have no exception of their own, and scanpy raises a bare one
         raise ValueError(f"{path} is damaged, or is not what its name says: {error}") from None
     remedy = "Open it backed in Python, where scglean reads it block by block."
-    check_limit(path, size, MOST_LOADED_BYTES, "bytes when expanded", remedy)
+    check_limit(path, size, MAX_LOADED_BYTES, "bytes when expanded", remedy)
     return adata
 
 

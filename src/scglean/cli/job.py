@@ -63,7 +63,7 @@ class Job:
         """The report, the data with the result, and a selector's genes."""
         import matplotlib
 
-        from scglean.cli.gene_sheets import write_genes
+        from scglean._io.gene_sheets import write_genes
 
         matplotlib.use("agg")
         self.say("Writing the report")
@@ -128,7 +128,7 @@ class Job:
         import numpy as np
 
         from scglean._adata.labels import read_classes, read_groups
-        from scglean.estimators.validation.design import plan_folds
+        from scglean.estimators.evaluation.design import plan_folds
 
         classes = read_classes(self.adata, self.arguments["groupby"])
         groups = read_groups(self.adata, self.arguments["split_by"])

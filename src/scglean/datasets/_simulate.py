@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from scglean._data.arguments import check_count, seeded
-from scglean._data.storage import spans
+from scglean._calls.arguments import check_count, seeded
+from scglean._matrix.storage import spans
 
 
 def simulate(

@@ -4,8 +4,8 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.ranking import read_ranking
-from scglean._data.arguments import check_count
-from scglean._data.entry_point import entry_point
+from scglean._calls.arguments import check_count
+from scglean._calls.entry_point import entry_point
 
 
 @entry_point
@@ -70,5 +70,5 @@ def top_of_ranking(adata: AnnData, key: str, n_genes: int | None, gene_symbols: 
     table = read_ranking(adata, key, gene_symbols)
     if n_genes is None:
         return table[table["selected"].to_numpy()]
-    check_count("n_genes", n_genes, most=len(table), of="ranked genes")
+    check_count("n_genes", n_genes, maximum=len(table), of="ranked genes")
     return table.head(n_genes)

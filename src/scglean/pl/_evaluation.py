@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from scglean._data.arguments import check_choice
-from scglean._data.entry_point import entry_point
+from scglean._calls.arguments import check_choice
+from scglean._calls.entry_point import entry_point
 from scglean.pl._evaluation_tables import line_styles, stored_table
 from scglean.pl._figure import axes_or_new, finish, literal
 

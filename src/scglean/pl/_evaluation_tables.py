@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.results import read_result
-from scglean._data.arguments import check_choice
+from scglean._calls.arguments import check_choice
 from scglean.pl._figure import COLOURS
 
 

@@ -7,8 +7,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scglean._data.arguments import check_count
-from scglean._data.entry_point import entry_point
+from scglean._calls.arguments import check_count
+from scglean._calls.entry_point import entry_point
 from scglean.pl._evaluation_tables import rows_of
 from scglean.pl._figure import COLOURS, axes_or_new, finish, literal
 

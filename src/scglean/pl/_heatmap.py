@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scglean._adata.results import read_result, result_groups
-from scglean._data.arguments import check_choice
-from scglean._data.entry_point import entry_point
+from scglean._calls.arguments import check_choice
+from scglean._calls.entry_point import entry_point
 from scglean.get._genes import top_of_ranking
 from scglean.pl._figure import axes_or_new, finish, group_colours, literal
 

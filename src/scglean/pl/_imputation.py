@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scglean._adata.results import read_result
-from scglean._data.entry_point import entry_point
+from scglean._calls.entry_point import entry_point
 from scglean.pl._figure import COLOURS, axes_or_new, finish
 
 _LABELS = {

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from scglean._adata.results import read_result
-from scglean._data.entry_point import entry_point
+from scglean._calls.entry_point import entry_point
 from scglean.pl._figure import COLOURS, axes_or_new, finish
 
 

@@ -11,7 +11,7 @@ from scglean._adata.labels import read_batches
 from scglean._adata.results import check_destination, write_result
 from scglean._adata.samples import SampleKeys, read_samples
 from scglean._adata.source import read_source
-from scglean._data.entry_point import entry_point
+from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
 
 

@@ -10,10 +10,11 @@ from scglean._adata.labels import read_classes
 from scglean._adata.refit import recorded_place
 from scglean._adata.results import check_destination, read_result, result_groups, write_result
 from scglean._adata.source import Source, read_source
-from scglean._data.arguments import seeded
-from scglean._data.checks import require_counts
-from scglean._data.entry_point import entry_point
-from scglean._data.summary import Summary, summarise
+from scglean._calls.arguments import seeded
+from scglean._calls.entry_point import entry_point
+from scglean._matrix.sampling import stratified_sample
+from scglean._matrix.summary import Summary, summarise
+from scglean._scale.checks import require_counts
 
 UNKNOWN = "unknown"
 #: Cells of the reference and of the query that the model is fitted on.
@@ -117,7 +118,7 @@ def annotate(
     our_genes, their_genes, missing = shared_genes(ours, theirs, key)
     _counts(ours, "reference", rng, check_counts)
     sample = _counts(theirs, "query", rng, check_counts).sample[:, their_genes]
-    rows = classes.sample(_REFERENCE_CELLS, rng)
+    rows = stratified_sample(classes.codes, _REFERENCE_CELLS, rng)
     with theirs.explaining("annotate"):
         found = transfer_labels(
             ours.matrix.take(rows, our_genes), classes.codes[rows], sample, theirs.matrix, their_genes, rng

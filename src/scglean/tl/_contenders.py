@@ -18,10 +18,10 @@ from scglean._adata.ranking import ranked_genes
 from scglean._adata.refit import Call, default_call, recorded_call, recorded_genes
 from scglean._adata.results import read_result, result_keys
 from scglean._adata.source import Source
-from scglean._data.arguments import check_count, nearest
-from scglean.estimators.validation.baselines import BASELINES
-from scglean.estimators.validation.folds import Fold
-from scglean.estimators.validation.trial import RANKED, Contender
+from scglean._calls.arguments import check_count, nearest
+from scglean.estimators.evaluation.baselines import BASELINES
+from scglean.estimators.evaluation.folds import Fold
+from scglean.estimators.evaluation.trial import RANKED, Contender
 
 #: Names that stand for a function of ``tl`` with its defaults, where no result has that key.
 _FUNCTIONS = {"clearf": "clearf_pp", "clearf_pp": "clearf_pp", "fssc": "fssc", "panel": "design_panel"}
@@ -88,7 +88,7 @@ class Contenders:
         if selector in stored:
             own = int(stored[selector]["n_selected"]) if own_size else focus
             check_count(
-                "n_genes", own, most=len(stored[selector]["ranking"]), of=f"genes that {selector!r} ranks"
+                "n_genes", own, maximum=len(stored[selector]["ranking"]), of=f"genes that {selector!r} ranks"
             )
             sizes = sorted({own, *(n for n in sizes if n <= len(stored[selector]["ranking"]))})
             choose = self._repeat(name, selector, sizes)
@@ -119,7 +119,7 @@ class Contenders:
             )  # to warn
         ranked = ranked_genes(self.adata, key, result)
         is_there = call.source.genes.locate(ranked) >= 0
-        check_count("n_genes", max(sizes), most=int(is_there.sum()), of=f"genes of {key!r} that are left")
+        check_count("n_genes", max(sizes), maximum=int(is_there.sum()), of=f"genes of {key!r} that are left")
         only_in_raw = (is_there & (self.source.genes.locate(ranked) < 0))[: max(sizes)]
         if only_in_raw.any():
             raise ValueError(_only_in_raw(key, ranked.shown[only_in_raw.argmax()]))

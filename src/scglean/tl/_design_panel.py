@@ -12,13 +12,13 @@ from scglean._adata.gene_arguments import MaskVar, settle_mask
 from scglean._adata.labels import read_batches, read_classes
 from scglean._adata.results import check_destination, write_selection
 from scglean._adata.source import Source, read_source
-from scglean._data.arguments import seeded
-from scglean._data.cells import batch_codes
-from scglean._data.checks import require_counts
-from scglean._data.classes import Classes
-from scglean._data.entry_point import entry_point
-from scglean._data.summary import summarise
+from scglean._calls.arguments import seeded
+from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
+from scglean._labels.batches import batch_codes
+from scglean._labels.classes import Classes
+from scglean._matrix.summary import summarise
+from scglean._scale.checks import require_counts
 
 
 @entry_point

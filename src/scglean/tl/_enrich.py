@@ -10,8 +10,8 @@ from anndata import AnnData
 
 from scglean._adata.ranking import ranked_genes
 from scglean._adata.results import read_result, result_keys
-from scglean._data.arguments import check_count
-from scglean._data.entry_point import entry_point
+from scglean._calls.arguments import check_count
+from scglean._calls.entry_point import entry_point
 from scglean._genes.gene_sets import read_gmt
 from scglean._genes.names import GeneNames, as_names
 
@@ -57,7 +57,7 @@ def enrich(
     --------
     >>> sg.tl.enrich(adata, "hallmarks.gmt", key="clearf").query("fdr < 0.05")
     """
-    from scglean.metrics.enrichment import over_representation
+    from scglean.estimators.metrics.enrichment import over_representation
 
     keys = result_keys(adata, "ranking") if key is None else [key]
     if len(keys) != 1:
@@ -67,7 +67,7 @@ def enrich(
     result = read_result(adata, keys[0], "ranking")
     ranking = ranked_genes(adata, keys[0], result, gene_symbols)
     n_genes = int(result["n_selected"]) if n_genes is None else n_genes
-    check_count("n_genes", n_genes, most=len(ranking), of="ranked genes")
+    check_count("n_genes", n_genes, maximum=len(ranking), of="ranked genes")
     members = _members(ranking, gene_sets if isinstance(gene_sets, Mapping) else read_gmt(gene_sets))
     tested = {name: m for name, m in members.items() if max(min_size, 1) <= len(m) <= (max_size or np.inf)}
     if not tested:

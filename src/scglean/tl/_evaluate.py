@@ -8,10 +8,10 @@ from anndata import AnnData
 from scglean._adata.labels import read_classes, read_groups
 from scglean._adata.results import check_destination, write_result
 from scglean._adata.source import read_source
-from scglean._data.arguments import seeded
-from scglean._data.entry_point import entry_point
-from scglean._data.preparation import STEPS
+from scglean._calls.arguments import seeded
+from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
+from scglean._scale.preparation import STEPS
 
 Selector = str | Callable[[AnnData, int], Iterable[str]]
 
@@ -118,9 +118,9 @@ def evaluate(
     >>> sg.tl.evaluate(adata, "diagnosis", selectors=["clearf", "anova", "random"], split_by="patient")
     >>> adata.uns["evaluation"]["scores"]
     """
-    from scglean.estimators.validation.design import design_study
-    from scglean.estimators.validation.tables import tabulate
-    from scglean.estimators.validation.trial import run_trials
+    from scglean.estimators.evaluation.design import design_study
+    from scglean.estimators.evaluation.tables import tabulate
+    from scglean.estimators.evaluation.trial import run_trials
     from scglean.tl._contenders import Contenders
     from scglean.tl._lineup import line_up
 

@@ -11,7 +11,7 @@ from scglean._adata.gene_arguments import MaskVar, read_include_exclude, read_ma
 from scglean._adata.labels import read_batches
 from scglean._adata.results import check_destination, write_selection
 from scglean._adata.source import Source, read_source
-from scglean._data.entry_point import entry_point
+from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
 
 if TYPE_CHECKING:

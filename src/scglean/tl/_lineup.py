@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from scglean._data.arguments import check_count
-from scglean._data.matrix import with_values
-from scglean._data.moments import varies
-from scglean.estimators.validation.baselines import BASELINES
-from scglean.estimators.validation.trial import Contender, Study
+from scglean._calls.arguments import check_count
+from scglean._matrix.matrix import with_values
+from scglean._matrix.moments import varies
+from scglean.estimators.evaluation.baselines import BASELINES
+from scglean.estimators.evaluation.trial import Contender, Study
 from scglean.tl._contenders import Contenders
 
 DEFAULT_SIZES = (5, 10, 20, 30, 50, 100)
@@ -41,7 +41,7 @@ def line_up(
     else:
         sizes = sorted(set(n_genes)) if isinstance(n_genes, Iterable) else [n_genes]
         for size in sizes or [0]:
-            check_count("n_genes", size, most=n_varying, of="genes that vary")
+            check_count("n_genes", size, maximum=n_varying, of="genes that vary")
         sizes, focus = list(map(int, sizes)), int(sizes[-1])
     contenders = [
         maker.selector(name, s, sizes, focus, own_size=n_genes is None) for name, s in named

@@ -9,7 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import adjusted_rand_score
 
 import scglean as sg
-from scglean._data.cells import Cells
+from scglean._matrix.cells import Cells
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.device import CPU
 from scglean._torch.k_means import group_means

@@ -8,7 +8,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
-from scglean._data.cells import Cells
+from scglean._matrix.cells import Cells
 from scglean.estimators.sdae.network import StackedAutoencoder
 from scglean.estimators.sdae.posterior import Prior, fit_dispersion
 from scglean.estimators.sdae.schedule import SCHEDULES

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from scglean._data.classes import class_means
+from scglean._matrix.moments import group_means
 from scglean._torch.k_means import k_means
 
 #: The negative binomial's θ, for every gene. Wide, so that no single gene decides.
@@ -55,7 +55,7 @@ def cluster_cells(points: np.ndarray, n_clusters: int, rng: np.random.Generator)
 def smoothed_means(counts: np.ndarray, labels: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Each cluster's mean counts, as if it also had one cell of ``prior``, which is positive."""
     sizes = np.bincount(labels)[:, None]
-    return (class_means(counts, labels, len(sizes)) * sizes + prior) / (sizes + 1)
+    return (group_means(counts, labels, len(sizes)) * sizes + prior) / (sizes + 1)
 
 
 def reference_profiles(

@@ -6,17 +6,17 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from scglean._data.candidates import canonical_order
-from scglean._data.errors import MatrixError
-from scglean._data.matrix import Matrix, with_values
-from scglean._data.moments import mean_and_variance, varies
-from scglean._data.storage import spans
-from scglean._data.threads import one_blas_thread
+from scglean._calls.threads import one_blas_thread
+from scglean._matrix.errors import MatrixError
+from scglean._matrix.matrix import Matrix, with_values
+from scglean._matrix.moments import mean_and_variance, varies
+from scglean._matrix.storage import spans
 from scglean.estimators.annotation.assay import Assay, fit_assay
 from scglean.estimators.annotation.calibrated import CalibratedClassifier
 from scglean.estimators.annotation.mixture import reference_profiles
 from scglean.estimators.annotation.novelty import Measured, Novelty, QueryClusters, new_clusters
-from scglean.estimators.separation import separating_order
+from scglean.estimators.selection.candidates import canonical_order
+from scglean.estimators.selection.separation import separating_order
 
 #: Of more genes than these two together: the best for the known types, and the query's most variable.
 _SEPARATING, _VARIABLE = 300, 200

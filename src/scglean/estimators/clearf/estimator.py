@@ -10,25 +10,26 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from scglean._data.arguments import check_choice, check_count, seeded
-from scglean._data.candidates import canonical_order
-from scglean._data.cells import batch_codes
-from scglean._data.classes import Classes, as_classes
-from scglean._data.entry_point import check_parameters
-from scglean._data.errors import MatrixError
-from scglean._data.matrix import Matrix
-from scglean._data.preparation import Preparation, prepared_scale, read_rows
-from scglean._data.threads import one_blas_thread
-from scglean._data.torch_state import default_torch_state
+from scglean._calls.arguments import check_choice, check_count, seeded
+from scglean._calls.entry_point import check_parameters
+from scglean._calls.threads import one_blas_thread
+from scglean._calls.torch_state import default_torch_state
+from scglean._labels.batches import batch_codes
+from scglean._labels.classes import Classes, as_classes
+from scglean._matrix.errors import MatrixError
+from scglean._matrix.matrix import Matrix
+from scglean._matrix.sampling import stratified_sample
+from scglean._scale.preparation import Preparation, prepared_scale, read_rows
 from scglean._torch.device import resolve_device
 from scglean.estimators.clearf.gene_clusters import cluster_genes
 from scglean.estimators.clearf.order import class_means, covering_order, marked_classes
 from scglean.estimators.clearf.reconstruction import Embedding, clearf_scores
 from scglean.estimators.clearf.z_scores import z_score
-from scglean.metrics.fold_change import log2_fold_changes
+from scglean.estimators.metrics.fold_change import log2_fold_changes
+from scglean.estimators.selection.candidates import canonical_order
 
 #: Labelled samples that are scored. Of more, the largest classes are cut down.
-MOST_SAMPLES = 20_000
+MAX_SAMPLES = 20_000
 DEFAULT_N_GENES = 50
 
 
@@ -103,7 +104,7 @@ class ClearF(SelectorMixin, BaseEstimator):
         rng, device = seeded(self.random_state), resolve_device(self.device)
         matrix, classes = self._read(X, y)
         batch = batch_codes(batches, matrix.shape[0])[1]
-        rows = classes.sample(MOST_SAMPLES, rng)
+        rows = stratified_sample(classes.codes, MAX_SAMPLES, rng)
         classes, batch = classes[rows], batch[rows]
         classes.require_crossed(batch)
         is_logged = self.log_base is not None and self.prepare == "auto"
@@ -187,10 +188,10 @@ class ClearF(SelectorMixin, BaseEstimator):
         if not n_candidates:
             raise MatrixError("has no candidate gene that varies. Widen mask_var, or check the matrix")
         if self.n_genes is not None:
-            check_count("n_genes", self.n_genes, most=n_candidates, of="candidate genes")
+            check_count("n_genes", self.n_genes, maximum=n_candidates, of="candidate genes")
         if self.n_feature_clusters != "auto":
             check_count(
-                "n_feature_clusters", self.n_feature_clusters, most=n_candidates, of="candidate genes"
+                "n_feature_clusters", self.n_feature_clusters, maximum=n_candidates, of="candidate genes"
             )
 
     def __sklearn_tags__(self) -> Tags:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scglean.estimators.clearf.z_scores import ZScores
-from scglean.estimators.separation import ROUND, separating_order
+from scglean.estimators.selection.separation import ROUND, separating_order
 
 #: Each class's share of the genes that greedy separation chooses from.
 _POOL_PER_CLASS = 150

@@ -17,7 +17,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from scglean.estimators.clearf.z_scores import ZScores
 
 #: Up to so many samples, kernel PCA is exact. Above, so many are Nyström's landmarks.
-MOST_EXACT, LANDMARKS = 500, 256
+MAX_EXACT, LANDMARKS = 500, 256
 #: Of the pre-image's kernel ridge regression, as in scikit-learn's ``KernelPCA``.
 RIDGE = 1.0
 
@@ -45,7 +45,7 @@ def clearf_scores(
         return by_class - explained(part, embedding, own)
 
     # Small problems are mostly Python, which threads only slow down.
-    with ThreadPoolExecutor(torch.get_num_threads() if len(classes) > MOST_EXACT else 1) as pool:
+    with ThreadPoolExecutor(torch.get_num_threads() if len(classes) > MAX_EXACT else 1) as pool:
         found = pool.map(of_cluster, z.split(gene_sets), rng.integers(2**31, size=len(gene_sets)))
         scores[np.concatenate(gene_sets)] = np.concatenate(list(found))
     return scores
@@ -68,12 +68,12 @@ def explained(z: ZScores, embedding: Embedding, rng: np.random.Generator) -> np.
 def _rbf_kernel(z: ZScores, gamma: float, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
     """The product with the samples' kernel matrix, or with Nyström's C W⁻¹ Cᵀ in its place."""
     n_samples, lengths = z.shape[0], z.squared_lengths()
-    marks = np.sort(rng.choice(n_samples, n_samples if n_samples <= MOST_EXACT else LANDMARKS, replace=False))
+    marks = np.sort(rng.choice(n_samples, n_samples if n_samples <= MAX_EXACT else LANDMARKS, replace=False))
     kernel = z.times(np.ascontiguousarray(z.rows(marks).dense().T * (2 * gamma)))
     kernel -= gamma * lengths[:, None]
     kernel -= gamma * lengths[marks]
     np.exp(kernel.clip(-30, 0, out=kernel), out=kernel)  # lower, products would be denormal and slow
-    if n_samples <= MOST_EXACT:
+    if n_samples <= MAX_EXACT:
         return kernel.astype(np.float64).__matmul__
     inner = cho_factor(kernel[marks].astype(np.float64) + 1e-3 * np.eye(LANDMARKS), check_finite=False)
 
@@ -115,7 +115,7 @@ def _pre_image_spectrum(embedded: np.ndarray, gamma: float) -> tuple[np.ndarray,
     The kernel of a few dimensions has very low rank: under ten columns for one component.
     """
     factor, unexplained = np.empty((0, len(embedded))), np.ones(len(embedded))
-    while unexplained.sum() > 1e-6 and len(factor) < MOST_EXACT:
+    while unexplained.sum() > 1e-6 and len(factor) < MAX_EXACT:
         pivot = unexplained.argmax()
         column = np.exp(-gamma * ((embedded - embedded[pivot]) ** 2).sum(1)) - factor[:, pivot] @ factor
         factor = np.vstack([factor, column / np.sqrt(unexplained[pivot])])

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from scglean._data.cells import Cells
-from scglean._data.moments import group_sums, mean_and_variance
-from scglean._data.normalise import log_normalise
+from scglean._matrix.cells import Cells
+from scglean._matrix.moments import group_sums, mean_and_variance
+from scglean._scale.normalise import log_normalise
 from scglean._torch.k_means import k_means
 
 #: Width of a neighbourhood, in units of cosine similarity.
@@ -48,7 +48,7 @@ def follows_batch(cells: Cells, labels: np.ndarray) -> np.ndarray:
 
     def explained(groups: np.ndarray) -> tuple[np.ndarray, int]:
         names, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        sums = group_sums(values, values.data, codes, len(names))
+        sums = group_sums(values, codes, len(names))
         return (sums**2 / sizes[:, None]).sum(0) / len(cells) - mean**2, len(names)
 
     by_cluster, n_clusters = explained(labels)

@@ -26,10 +26,10 @@ _SIZE_POWER = 0.3
 _COST_LIMIT = 0.21
 #: Groups closer than so many standard deviations are one cloud, whatever their cost: the halves
 #: of a normal distribution are 2.65 apart. So are groups too small to tell.
-_LEAST_SEPARATION, _LEAST_CELLS = 2.7, 5
+_MIN_SEPARATION, _MIN_CELLS = 2.7, 5
 #: In more dimensions than this, noise is spread too thin for half a cloud to cost much, and
 #: neighbouring types, which vary within, need be only so far apart.
-_FEW_DIMENSIONS, _LEAST_SEPARATION_IN_MANY = 8, 2.3
+_FEW_DIMENSIONS, _MIN_SEPARATION_IN_MANY = 8, 2.3
 #: A group under this share of the cells can hardly reach the cost limit. If it has twice the
 #: least cells, it stays apart from any group that is so many standard deviations away.
 _RARE_SHARE, _RARE_SEPARATION = 0.025, 4.4
@@ -102,16 +102,16 @@ def grow_tree(
     If the signal is ``faint``, only a rare type can be real, so every split must be as clear as one.
     """
     n_cells, wanted = len(latent), n_clusters or 1
-    n_leaves = min(n_cells, max(2 * wanted, min(_N_LEAVES, n_cells // _LEAST_CELLS)))
+    n_leaves = min(n_cells, max(2 * wanted, min(_N_LEAVES, n_cells // _MIN_CELLS)))
     on_sphere = directions(latent)
     leaves = _leaves(on_sphere, n_leaves, rng)
     points = on_sphere.double().numpy()
     groups = _Groups.of(latent.double().numpy(), points, leaves, weights)
     # Between two groups' nearest leaves.
     gaps = _Groups.of(points, points, leaves, weights).separations(_GAP_MARGIN)
-    slight = (groups.sizes < 2 * _LEAST_CELLS) | (groups.masses < _TINY_SHARE / 2 * weights.sum())
+    slight = (groups.sizes < 2 * _MIN_CELLS) | (groups.masses < _TINY_SHARE / 2 * weights.sum())
     gaps[slight] = gaps[:, slight] = np.nan
-    needed = _LEAST_SEPARATION if latent.shape[1] <= _FEW_DIMENSIONS else _LEAST_SEPARATION_IN_MANY
+    needed = _MIN_SEPARATION if latent.shape[1] <= _FEW_DIMENSIONS else _MIN_SEPARATION_IN_MANY
     cluster, levels, costs, separations = np.arange(len(groups.sizes)), [], [], []
     while len(groups.sizes) > 1:
         separation = groups.separations()
@@ -178,13 +178,13 @@ class _Groups(NamedTuple):
         separation = (lines**2).sum(2) / np.sqrt((spread + spread.T) / 2 + 1e-12)
         # Small groups part by chance.
         separation -= margin * np.sqrt(1 / self.sizes[:, None] + 1 / self.sizes)
-        return np.where(np.minimum(self.sizes[:, None], self.sizes) < _LEAST_CELLS, 0, separation.clip(0))
+        return np.where(np.minimum(self.sizes[:, None], self.sizes) < _MIN_CELLS, 0, separation.clip(0))
 
     def costs(self, separations: np.ndarray, gaps: np.ndarray, needed: float) -> np.ndarray:
         """Separation can move a cost to just the other side of the limit, where the order is kept."""
         means, shares = self.directions / self.masses[:, None], self.masses / self.masses.sum()
         cost = ((means[:, None] - means) ** 2).sum(2) * (1 / shares[:, None] + 1 / shares) ** -_SIZE_POWER
-        rare = (shares < _RARE_SHARE) & (self.sizes >= 2 * _LEAST_CELLS)
+        rare = (shares < _RARE_SHARE) & (self.sizes >= 2 * _MIN_CELLS)
         doubt = np.maximum(_TINY_SHARE / np.minimum(shares[:, None], shares), 1)
         distinct = (separations > _RARE_SEPARATION * doubt) | (gaps > _RARE_GAP * doubt)
         least = np.where((rare[:, None] | rare) & distinct, 1 + cost / 2, 0)

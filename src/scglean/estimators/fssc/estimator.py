@@ -10,20 +10,21 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from scglean._data.arguments import check_choice, check_count, seeded
-from scglean._data.candidates import choose_candidates, excess_variance
-from scglean._data.cells import Cells, batch_codes
-from scglean._data.checks import require_counts
-from scglean._data.entry_point import check_parameters
-from scglean._data.errors import GeneError
-from scglean._data.matrix import as_matrix
-from scglean._data.names import Library, names_of
-from scglean._data.normalise import log_normalise, size_factors
-from scglean._data.progress import progress_bar
-from scglean._data.summary import summarise
-from scglean._data.threads import one_blas_thread
-from scglean._data.torch_state import default_torch_state
+from scglean._calls.arguments import check_choice, check_count, seeded
+from scglean._calls.entry_point import check_parameters
+from scglean._calls.progress import progress_bar
+from scglean._calls.threads import one_blas_thread
+from scglean._calls.torch_state import default_torch_state
+from scglean._genes.fitted import FittedGenes, names_of
+from scglean._labels.batches import batch_codes
+from scglean._matrix.cells import Cells
+from scglean._matrix.errors import GeneError
+from scglean._matrix.matrix import as_matrix
+from scglean._matrix.summary import summarise
+from scglean._scale.checks import require_counts
+from scglean._scale.normalise import log_normalise, size_factors
 from scglean._torch.device import resolve_device
+from scglean.estimators.clustering.sampling import pilot_size, training_sample
 from scglean.estimators.fssc.fast_path import fast_path
 from scglean.estimators.fssc.labeller import Labeller
 from scglean.estimators.fssc.outcome import describe_genes, label_cells
@@ -33,9 +34,9 @@ from scglean.estimators.fssc.polish import polish
 from scglean.estimators.fssc.problem import Problem
 from scglean.estimators.fssc.schedules import SCHEDULES, FastSchedule, PaperSchedule
 from scglean.estimators.fssc.start import find_start
-from scglean.estimators.sampling import pilot_size, training_sample
+from scglean.estimators.selection.candidates import choose_candidates, excess_variance
 
-MOST_CLUSTERS = 200
+MAX_CLUSTERS = 200
 
 
 class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, BaseEstimator):
@@ -145,7 +146,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
 
         self.cluster_evidence_, self.has_structure_ = path.evidence, path.has_structure
         self.ranking_, self.n_genes_ = candidates[path.ranking()], self.n_genes or len(model.genes)
-        model, library = replace(model, genes=candidates[model.genes]), Library.of(summary.sample, names)
+        model, library = replace(model, genes=candidates[model.genes]), FittedGenes.of(summary.sample, names)
         labeller = Labeller(model, library, summary.median_library)
         found = label_cells(labeller, matrix, summary.library_sizes, sample, path)
         self.labeller_, self.embedding_ = found.labeller, found.latent
@@ -216,8 +217,8 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     def _check_parameters(self, n_cells: int, n_included: int) -> FastSchedule | PaperSchedule:
         check_parameters(self)
         if self.n_clusters is not None:
-            check_count("n_clusters", self.n_clusters, most=n_cells, of="cells")
-            check_count("n_clusters", self.n_clusters, most=MOST_CLUSTERS, of="clusters that FSSC can fit")
+            check_count("n_clusters", self.n_clusters, maximum=n_cells, of="cells")
+            check_count("n_clusters", self.n_clusters, maximum=MAX_CLUSTERS, of="clusters that FSSC can fit")
         if self.n_genes is not None:
             check_count("n_genes", self.n_genes)
             if self.n_genes < n_included:
@@ -236,12 +237,12 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     def _check_candidates(self, candidates: np.ndarray, included: np.ndarray) -> None:
         if len(constant := np.setdiff1d(included, candidates)):
             raise GeneError(
-                "is included, but is the same in every cell. Drop it from include", int(constant[0])
+                "is included, but is the same in every cell", int(constant[0]), "Drop it from include."
             )
         if not len(candidates):
             raise ValueError("No gene is left to choose from: all are constant, masked or excluded.")
         if self.n_genes is not None:
-            check_count("n_genes", self.n_genes, most=len(candidates), of="candidate genes")
+            check_count("n_genes", self.n_genes, maximum=len(candidates), of="candidate genes")
 
 
 def _run(problem: Problem, schedule: FastSchedule | PaperSchedule) -> Path:

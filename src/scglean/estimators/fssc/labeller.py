@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from scglean._data.arguments import seeded
-from scglean._data.cells import Cells
-from scglean._data.checks import require_count_values
-from scglean._data.matrix import Matrix
-from scglean._data.names import Library
-from scglean._data.normalise import size_factors
-from scglean._data.summary import row_totals, summarise
+from scglean._calls.arguments import seeded
+from scglean._genes.fitted import FittedGenes
 from scglean._genes.names import GeneNames
+from scglean._matrix.cells import Cells
+from scglean._matrix.matrix import Matrix
+from scglean._matrix.moments import row_totals
+from scglean._matrix.summary import summarise
+from scglean._scale.checks import require_count_values
+from scglean._scale.normalise import size_factors
 from scglean.estimators.fssc.model import Model
 
 
@@ -23,14 +24,14 @@ class Labeller:
     """``model.genes`` are places in ``library``."""
 
     model: Model
-    library: Library
+    library: FittedGenes
     target_sum: float  #: the median library of the fit
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Labeller":
         """The inverse of :meth:`to_arrays`."""
         model = Model(np.array(arrays["columns"]), arrays["encoder"], np.array(arrays["centres"]))
-        return cls(model, Library.from_arrays(arrays), float(arrays["target_sum"]))
+        return cls(model, FittedGenes.from_arrays(arrays), float(arrays["target_sum"]))
 
     def to_arrays(self) -> dict[str, Any]:
         """Plain arrays that any AnnData file can hold."""

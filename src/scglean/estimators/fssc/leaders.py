@@ -8,12 +8,12 @@ from itertools import product
 
 import numpy as np
 
-from scglean._data.cells import Cells
-from scglean._data.matrix import with_values
-from scglean._data.moments import group_sums
-from scglean._data.normalise import log_normalise
+from scglean._matrix.cells import Cells
+from scglean._matrix.matrix import with_values
+from scglean._matrix.moments import group_sums
+from scglean._scale.normalise import log_normalise
 from scglean.estimators.fssc.start import Start
-from scglean.estimators.separation import separating_order
+from scglean.estimators.selection.separation import separating_order
 
 #: The genes separate the tree's groups at a higher resolution than the clusters', so that a short
 #: list also holds the subtypes that the clusters merge: (resolution, most groups) for the first
@@ -53,7 +53,7 @@ def _best_markers(cells: Cells, clusters: np.ndarray) -> np.ndarray:
     The second finds the marker of a type that was split in two.
     """
     values, sizes = log_normalise(cells.counts, cells.size_factors), np.bincount(clusters)
-    means = group_sums(values, values.data, clusters, len(sizes)) / sizes[:, None]
+    means = group_sums(values, clusters, len(sizes)) / sizes[:, None]
     flags = np.zeros(means.shape[1], dtype=bool)
     for cluster, n_rivals in product(range(len(sizes)), (1, 2)[: len(sizes) - 1]):
         margins = means[cluster] - np.sort(np.delete(means, cluster, axis=0), axis=0)[-n_rivals:].mean(0)

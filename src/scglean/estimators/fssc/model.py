@@ -8,8 +8,8 @@ import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from scglean._data.cells import Cells
-from scglean._data.storage import spans
+from scglean._matrix.cells import Cells
+from scglean._matrix.storage import spans
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.dec import soft_assignment
 from scglean._torch.device import CPU, to_array, to_tensor

@@ -8,16 +8,16 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
-from scglean._data.cells import Cells
-from scglean._data.matrix import Matrix
-from scglean._data.normalise import log_normalise
-from scglean._data.threads import one_blas_thread
+from scglean._calls.threads import one_blas_thread
+from scglean._matrix.cells import Cells
+from scglean._matrix.matrix import Matrix
+from scglean._scale.normalise import log_normalise
+from scglean.estimators.clustering.sampling import Sample
+from scglean.estimators.evaluation.classifiers import fit_predictor
 from scglean.estimators.fssc.labeller import Labeller
 from scglean.estimators.fssc.model import fit_sharpness
 from scglean.estimators.fssc.path import Path
-from scglean.estimators.sampling import Sample
-from scglean.estimators.validation.classifiers import fit_predictor
-from scglean.metrics.markers import describe_markers
+from scglean.estimators.metrics.markers import describe_markers
 
 #: The most cells that the selected genes are tried on, and the folds that they are dealt into.
 _AGREEMENT_CELLS = 3000

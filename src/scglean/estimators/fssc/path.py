@@ -17,7 +17,7 @@ _FEW_GENES = 200
 #: ARI hardly notices a rare cluster, so the worst-kept cluster must be within this of its best too.
 _WORST_PLATEAU = 0.15
 #: Fewer genes than this may keep the clusters, but leave some without a marker of their own.
-_LEAST_GENES = 20
+_MIN_GENES = 20
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def choose_round(table: pd.DataFrame, rule: str) -> int:
     whole = table[table["n_clusters"] == table["n_clusters"].max()]
     if rule == "mpari":
         return int(whole["mpari"].fillna(0)[::-1].idxmax())
-    whole = whole[whole["n_genes"] >= min(_LEAST_GENES, whole["n_genes"].max())]
+    whole = whole[whole["n_genes"] >= min(_MIN_GENES, whole["n_genes"].max())]
     few = whole[whole["n_genes"] <= max(_FEW_GENES, whole["n_genes"].min())]
     few = few[few["worst_cluster"] >= few["worst_cluster"].max() - _WORST_PLATEAU]
     return int(few.index[few["agreement"] >= few["agreement"].max() - _PLATEAU][-1])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from scglean._data.cells import Cells
+from scglean._matrix.cells import Cells
 
 
 @dataclass(frozen=True)

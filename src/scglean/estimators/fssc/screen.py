@@ -12,17 +12,17 @@ import torch
 from scipy import stats
 from torch import Tensor
 
-from scglean._data.cells import Cells
-from scglean._data.storage import spans
+from scglean._matrix.cells import Cells
+from scglean._matrix.storage import spans
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.device import CPU
 from scglean._torch.linear import linear
 
-MOST_COMPONENTS = 32
+MAX_COMPONENTS = 32
 #: A gene stays at this false discovery rate.
 _FDR = 0.1
 #: The best genes stay whatever their evidence, so that there is a network to train.
-_LEAST_GENES = 50
+_MIN_GENES = 50
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def screen(cells: Cells, rng: np.random.Generator) -> Screen:
     spikes = _spikes(values[:used], aspect)
     evidence = (vectors[:, :used] ** 2 / _share_of_noise(spikes, aspect)).sum(1) * n_genes
     passed = stats.false_discovery_control(stats.chi2.sf(evidence, used)) < _FDR
-    passed[np.argsort(-evidence, kind="stable")[:_LEAST_GENES]] = True
+    passed[np.argsort(-evidence, kind="stable")[:_MIN_GENES]] = True
     return Screen(n_components, evidence, passed, bool(spikes.sum() < 1))
 
 
@@ -79,11 +79,11 @@ def _correlation(cells: Cells, rng: np.random.Generator) -> Tensor:
 @torch.no_grad()
 def _leading_eigenpairs(matrix: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """By subspace iteration, largest first."""
-    basis = torch.from_numpy(rng.standard_normal((len(matrix), MOST_COMPONENTS + 16), dtype=np.float32))
+    basis = torch.from_numpy(rng.standard_normal((len(matrix), MAX_COMPONENTS + 16), dtype=np.float32))
     for _ in range(8):
         basis = torch.linalg.qr(matrix @ (matrix @ basis)).Q
     values, rotation = torch.linalg.eigh(basis.T @ matrix @ basis)
-    return values.flip(0)[:MOST_COMPONENTS].numpy(), (basis @ rotation).flip(1)[:, :MOST_COMPONENTS].numpy()
+    return values.flip(0)[:MAX_COMPONENTS].numpy(), (basis @ rotation).flip(1)[:, :MAX_COMPONENTS].numpy()
 
 
 def _noise_edge(n_cells: int, n_genes: float) -> float:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from scglean._data.candidates import N_CANDIDATES
 from scglean._torch.minibatches import AnyCells, minibatches
 from scglean._torch.optimisers import Adam
 from scglean._torch.step_loop import run_steps, warm_up_and_decay
@@ -16,7 +15,8 @@ from scglean.estimators.fssc.mixture import refine
 from scglean.estimators.fssc.network import Network
 from scglean.estimators.fssc.problem import Problem
 from scglean.estimators.fssc.schedules import FastSchedule
-from scglean.estimators.fssc.screen import MOST_COMPONENTS, screen
+from scglean.estimators.fssc.screen import MAX_COMPONENTS, screen
+from scglean.estimators.selection.candidates import N_CANDIDATES
 
 #: The share of a fit's time that pretraining takes, for the progress bar.
 PRETRAINING_SHARE = 0.55
@@ -46,7 +46,7 @@ def find_start(problem: Problem, schedule: FastSchedule) -> Start:
     genes = np.union1d(likely[verdict.passed], problem.included)
     worst_first = np.concatenate([unlikely, likely[np.argsort(verdict.evidence, kind="stable")]])
 
-    n_latent = min(MOST_COMPONENTS, max(2, verdict.n_components + verdict.n_components // 4))
+    n_latent = min(MAX_COMPONENTS, max(2, verdict.n_components + verdict.n_components // 4))
     network = Network(
         problem, genes, genes, [schedule.width, n_latent], three_heads=False, variance_floor=0.01
     )

@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from scglean._data.arguments import check_count
-from scglean._data.candidates import canonical_order
-from scglean._data.classes import Classes
-from scglean._data.matrix import Matrix
-from scglean._data.moments import varies
-from scglean._data.threads import one_blas_thread
-from scglean.estimators.class_pairs import ClassPairs
+from scglean._calls.arguments import check_count
+from scglean._calls.threads import one_blas_thread
+from scglean._labels.classes import Classes
+from scglean._matrix.matrix import Matrix
+from scglean._matrix.moments import varies
+from scglean._matrix.sampling import stratified_sample
 from scglean.estimators.panel.opening import opening_order
 from scglean.estimators.panel.reference import Reference
 from scglean.estimators.panel.variation import variation_order
-from scglean.estimators.separation import ROUND, SHORTLIST, separating_order
+from scglean.estimators.selection.candidates import canonical_order
+from scglean.estimators.selection.class_pairs import ClassPairs
+from scglean.estimators.selection.separation import ROUND, SHORTLIST, separating_order
 
 _CELLS = 10_000
 #: Genes that the logistic regression chooses, counting those that were given.
@@ -66,7 +67,7 @@ def design(
     preferred: np.ndarray | None = None,
 ) -> Panel:
     """Rank the genes of a matrix of counts. ``preferred`` columns, best first, are another selector's."""
-    rows = classes.sample(_CELLS, rng)
+    rows = stratified_sample(classes.codes, _CELLS, rng)
     counts = matrix.take(rows)
     genes = canonical_order(counts)
     place, counts = np.argsort(genes), counts[:, genes].sorted_indices()
@@ -78,7 +79,7 @@ def design(
     free = constraints.allowed[genes] & varies(counts)
     free &= (level >= constraints.min_expression) & (level <= constraints.max_expression)
     free[base] = free[include] = False
-    check_count("n_genes", n_genes, most=int(free.sum()) + len(include), of="candidate genes")
+    check_count("n_genes", n_genes, maximum=int(free.sum()) + len(include), of="candidate genes")
 
     merit, strength, consistency = free.astype(float), level, np.ones(len(genes))
     if preferred is not None:

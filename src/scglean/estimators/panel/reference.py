@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from scglean._data.classes import Classes, class_means
-from scglean._data.matrix import per_entry, with_values
-from scglean._data.normalise import log_normalise, size_factors
+from scglean._labels.classes import Classes
+from scglean._matrix.matrix import per_entry, with_values
+from scglean._matrix.moments import group_means, group_moments
+from scglean._matrix.sampling import stratified_sample
+from scglean._scale.normalise import log_normalise, size_factors
 
 #: Cells for the steps that work on single cells and not on the types' moments.
 _FEW_CELLS = 4000
@@ -27,7 +29,7 @@ class Reference:
 
     def thinned_out(self, rng: np.random.Generator) -> "Reference":
         """With fewer cells of the large types."""
-        rows = self.classes.sample(_FEW_CELLS, rng)
+        rows = stratified_sample(self.classes.codes, _FEW_CELLS, rng)
         batches = None if self.batches is None else self.batches[rows]
         return Reference(self.counts[rows], self.library_sizes[rows], self.classes[rows], self.sizes, batches)
 
@@ -46,7 +48,7 @@ class Reference:
     def expression(self) -> np.ndarray:
         """(n_classes, n_genes) mean counts per 10,000."""
         scaled = self.counts.data / per_entry(self.counts, size_factors(self.library_sizes, 1e4))
-        return class_means(with_values(self.counts, scaled), self.classes.codes, len(self.sizes))
+        return group_means(with_values(self.counts, scaled), self.classes.codes, len(self.sizes))
 
     @property
     def strata(self) -> np.ndarray:
@@ -69,9 +71,7 @@ class Reference:
         return np.sqrt(between) * specificity**0.3
 
     def _moments(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = self.log_normalised[:, genes]
-        means, squares = (class_means(v, self.classes.codes, len(self.sizes)) for v in (values, values**2))
-        return means, squares - means**2
+        return group_moments(self.log_normalised[:, genes], self.classes.codes, len(self.sizes))
 
     def substitutes(self, genes: np.ndarray, spare: np.ndarray) -> list[np.ndarray]:
         """For each gene, up to three of those flagged ``spare`` that correlate most with it.

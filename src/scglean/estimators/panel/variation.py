@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from scglean._data.classes import class_means
-from scglean.estimators.validation.baselines import by_variability
+from scglean._matrix.moments import group_means
+from scglean.estimators.evaluation.baselines import by_variability
 
 _GENES, _COMPONENTS = 1000, 30
 
@@ -23,7 +23,7 @@ def variation_order(
     if not len(free):
         return free
     residuals = values[:, np.concatenate([free, chosen])].toarray()
-    residuals -= class_means(residuals, strata, strata.max() + 1).astype(np.float32)[strata]
+    residuals -= group_means(residuals, strata, strata.max() + 1).astype(np.float32)[strata]
     residuals = np.ascontiguousarray((residuals / np.sqrt((residuals**2).sum(0) + 0.05 * len(strata))).T)
     n_components = min(_COMPONENTS, len(free), len(strata))
     _, lengths, components = randomized_svd(residuals[: len(free)], n_components, n_iter=2, random_state=0)

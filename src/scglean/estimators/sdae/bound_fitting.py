@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scglean._data.matrix import Matrix
+from scglean._matrix.matrix import Matrix
 from scglean._torch.device import to_array
 from scglean.estimators.sdae.bounds import CellBounds, SampleBounds, Samples
 from scglean.estimators.sdae.imputer import Imputer

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from scglean._data.cells import Cells
+from scglean._matrix.cells import Cells
 from scglean._torch.device import CPU, to_array, to_tensor
 from scglean.estimators.sdae.network import StackedAutoencoder
 from scglean.estimators.sdae.posterior import Prior

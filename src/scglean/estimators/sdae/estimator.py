@@ -11,16 +11,18 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from scglean._data.arguments import check_choice, seeded
-from scglean._data.assembly import RowStack, overlay
-from scglean._data.cells import Cells, batch_codes
-from scglean._data.entry_point import check_parameters
-from scglean._data.matrix import Matrix, as_matrix
-from scglean._data.names import Library, names_of
-from scglean._data.normalise import size_factors
-from scglean._data.progress import progress_bar
-from scglean._data.summary import row_totals, summarise
-from scglean._data.torch_state import default_torch_state
+from scglean._calls.arguments import check_choice, seeded
+from scglean._calls.entry_point import check_parameters
+from scglean._calls.progress import progress_bar
+from scglean._calls.torch_state import default_torch_state
+from scglean._genes.fitted import FittedGenes, names_of
+from scglean._labels.batches import batch_codes
+from scglean._matrix.assembly import RowStack, overlay
+from scglean._matrix.cells import Cells
+from scglean._matrix.matrix import Matrix, as_matrix
+from scglean._matrix.moments import row_totals
+from scglean._matrix.summary import summarise
+from scglean._scale.normalise import size_factors
 from scglean._torch.device import resolve_device
 from scglean.estimators.sdae.bound_fitting import bounds_of_cells, fit_bounds
 from scglean.estimators.sdae.bounds import BATCHES, CellBounds, SampleBounds, as_samples
@@ -143,7 +145,10 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
             )
             self.evidence_ = replace(self.evidence_, self_check=self_check)
         self.imputer_ = Imputer(denoiser, units, library, columns, self._what_to_replace())
-        self.library_, self.batches_ = Library.of(counts, names), batch_names[sampled_batches].astype(object)
+        self.library_, self.batches_ = (
+            FittedGenes.of(counts, names),
+            batch_names[sampled_batches].astype(object),
+        )
         return self
 
     @default_torch_state()
@@ -204,7 +209,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         model.imputer_ = Imputer.from_arrays(arrays)
         model.bounds_ = SampleBounds.from_arrays(arrays["bounds"]) if "bounds" in arrays else None
         model.library_, model.batches_ = (
-            Library.from_arrays(arrays),
+            FittedGenes.from_arrays(arrays),
             np.array(arrays["batches"], dtype=object),
         )
         return model

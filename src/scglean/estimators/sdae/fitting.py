@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from scglean._data.cells import Cells
-from scglean._data.threads import one_blas_thread
+from scglean._calls.threads import one_blas_thread
+from scglean._matrix.cells import Cells
 from scglean._torch.device import to_array, to_indices, to_tensor
+from scglean.estimators.metrics.held_out import constant_fill
 from scglean.estimators.sdae.bounds import CellBounds
 from scglean.estimators.sdae.denoiser import Denoiser
 from scglean.estimators.sdae.network import StackedAutoencoder, average_rates
@@ -17,7 +18,6 @@ from scglean.estimators.sdae.posterior import Prior, fit_dispersion
 from scglean.estimators.sdae.schedule import Schedule
 from scglean.estimators.sdae.self_check import CheckedEstimates, SelfCheck, hold_out
 from scglean.estimators.sdae.training import Training
-from scglean.metrics.held_out import constant_fill
 
 #: What ``alpha="auto"`` chooses from. At 1 a count has the weight that Bayes' rule gives it. Less
 #: would lift zeros above their expected level, merely to match observed values that chance has lifted.

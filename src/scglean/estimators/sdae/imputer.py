@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from scglean._data.cells import Cells
-from scglean._data.matrix import Matrix, per_entry
-from scglean._data.normalise import size_factors
-from scglean._data.storage import spans
-from scglean._data.summary import row_totals
-from scglean._data.units import CountUnits, LogUnits, Units
+from scglean._matrix.cells import Cells
+from scglean._matrix.matrix import Matrix, per_entry
+from scglean._matrix.moments import row_totals
+from scglean._matrix.storage import spans
+from scglean._scale.normalise import size_factors
+from scglean._scale.units import CountUnits, LogUnits, Units
 from scglean._torch.device import CPU, to_array, to_tensor
 from scglean.estimators.sdae.bounds import CellBounds
 from scglean.estimators.sdae.denoiser import Denoiser

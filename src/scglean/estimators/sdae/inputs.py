@@ -4,15 +4,15 @@ from numbers import Real
 
 import numpy as np
 
-from scglean._data.candidates import choose_candidates, excess_variance
-from scglean._data.cells import Cells
-from scglean._data.checks import checked_scale, require_counts
-from scglean._data.errors import MatrixError
-from scglean._data.matrix import Matrix
-from scglean._data.normalise import log_normalise
-from scglean._data.scale import Scale
-from scglean._data.summary import Summary, summarise
-from scglean._data.units import CountUnits, LogUnits, Units
+from scglean._matrix.cells import Cells
+from scglean._matrix.errors import MatrixError
+from scglean._matrix.matrix import Matrix
+from scglean._matrix.summary import Summary, summarise
+from scglean._scale.checks import checked_scale, require_counts
+from scglean._scale.detection import Scale
+from scglean._scale.normalise import log_normalise
+from scglean._scale.units import CountUnits, LogUnits, Units
+from scglean.estimators.selection.candidates import choose_candidates, excess_variance
 
 
 def read_units(summary: Summary, target_sum: float | None, *, check_scale: bool) -> Units:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from scglean._data.storage import spans
+from scglean._matrix.storage import spans
 
 #: A level that lacks a gene is filled up to this share of the other cells' mean log value. A fill of
 #: nothing at all would make the first molecule that is seen there infinitely surprising.

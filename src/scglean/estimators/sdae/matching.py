@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scglean._data.cells import batch_codes
+from scglean._labels.batches import batch_codes
 
 
 def match_batches(fitted: np.ndarray, batches: np.ndarray | None, n_cells: int) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scglean._data.cells import Cells
-from scglean._data.moments import group_sums
+from scglean._matrix.cells import Cells
+from scglean._matrix.moments import group_sums
 from scglean._torch.count_decoder import CountDecoder
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.device import CPU, to_tensor
@@ -23,7 +23,7 @@ def average_rates(cells: Cells, n_batches: int) -> np.ndarray:
 
     Each batch gets one average cell beside its own, so that no rate is zero.
     """
-    totals = group_sums(cells.counts, cells.counts.data, cells.batches, n_batches + 1)
+    totals = group_sums(cells.counts, cells.batches, n_batches + 1)
     sizes = np.bincount(cells.batches, cells.size_factors, n_batches + 1)
     overall = (totals.sum(0) + 0.1) / sizes.sum()
     return ((totals + overall) / (sizes[:, None] + 1)).astype(np.float32)

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scglean._data.cells import Cells
+from scglean._matrix.cells import Cells
 from scglean._torch.device import to_tensor
 from scglean._torch.likelihood import count_loss
 from scglean._torch.minibatches import AnyCells, minibatches
@@ -30,7 +30,7 @@ SHAPE_POWER = 0.75
 FLOOR_SHARE, FLOOR_MOLECULES = 0.1, 0.01
 #: A cell's own count has at least this weight. Without it, ``replace="all"`` turns a gene that is
 #: pure noise into the network's output, which correlates with that of other such genes.
-LEAST_WEIGHT = 0.15
+MIN_WEIGHT = 0.15
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Prior:
     def posterior_mean(self, counts: Tensor, alpha: float) -> Tensor:
         """λ of the module's equation."""
         weight = (alpha * self.mean).div_(self.shape.add(self.mean, alpha=alpha))
-        return torch.lerp(self.mean, counts, weight.clamp_(min=LEAST_WEIGHT * min(alpha, 1)))
+        return torch.lerp(self.mean, counts, weight.clamp_(min=MIN_WEIGHT * min(alpha, 1)))
 
 
 def fit_dispersion(rates: Tensor, average: Tensor, cells: Cells, rng: np.random.Generator) -> Tensor:

@@ -9,13 +9,13 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from scglean._data.cells import Cells
-from scglean._data.summary import row_totals
+from scglean._matrix.cells import Cells
+from scglean._matrix.moments import row_totals
 from scglean._torch.device import to_array, to_indices, to_tensor
 from scglean._torch.thinning import split_molecules
+from scglean.estimators.metrics.held_out import log_gains, per_molecule
 from scglean.estimators.sdae.bounds import CellBounds
 from scglean.estimators.sdae.denoiser import replace_values
-from scglean.metrics.held_out import log_gains, per_molecule
 
 #: This share of the molecules is held out, in at most this many cells.
 HELD_OUT_SHARE, CHECKED_CELLS = 0.1, 1024

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scglean._data.cells import Cells
+from scglean._matrix.cells import Cells
 from scglean._torch.count_encoder import log_normalised
 from scglean._torch.minibatches import AnyCells, Minibatch, minibatches
 from scglean._torch.optimisers import Adam

@@ -1,1 +1,0 @@
-"""What a matrix is, its checks, its statistics and its row blocks."""

@@ -1,0 +1,27 @@
+"""Cells as a count model sees them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Counts of some genes, with each cell's size factor (from all genes) and batch."""
+
+    counts: sparse.csr_array  #: (n_cells, n_genes), float32
+    size_factors: np.ndarray  #: (n_cells,), float32
+    batches: np.ndarray  #: (n_cells,) codes from 0
+
+    def __len__(self) -> int:
+        return self.counts.shape[0]
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Cells":
+        return Cells(self.counts[rows], self.size_factors[rows], self.batches[rows])
+
+    def genes(self, columns: np.ndarray) -> "Cells":
+        """The same cells, with these columns alone."""
+        counts = self.counts[:, columns]
+        counts.sort_indices()  # noise is drawn in stored order, which must not recall the old columns
+        return replace(self, counts=counts)

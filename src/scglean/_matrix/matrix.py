@@ -1,0 +1,187 @@
+"""Passes over a matrix of any storage. Everything else sees clean CSR blocks."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+from scipy import sparse
+
+from scglean._calls.progress import progress_bar
+from scglean._matrix.storage import bands, blocks_of, is_dask, on_disk, read_band, read_blocks, spans
+
+#: Dask chunks that are computed together: enough for a large cluster, and a step of the progress bar.
+_CHUNKS_AT_ONCE = 256
+#: Threads of a pass in this process. Each holds a band, so more would cost memory.
+_MAX_THREADS = 4
+_HEAD_ROWS = 200
+
+Result = TypeVar("Result")
+#: Takes the place of some consecutive rows, and their values.
+BlockFunction = Callable[[slice, sparse.csr_array], Result]
+
+
+class Matrix:
+    """A cells-by-genes matrix of any storage, read block by block and never modified.
+
+    A block is float32 and sorted, without duplicates or stored zeros.
+
+    Parameters
+    ----------
+    data
+        Dense, sparse, backed or Dask: anything two-dimensional whose rows can be sliced.
+    columns
+        The columns of ``data`` that are genes, in the order wanted; all of them by default.
+    progress
+        Show a bar for a pass that takes long.
+    """
+
+    def __init__(self, data: Any, columns: np.ndarray | None = None, *, progress: bool = False) -> None:
+        if sparse.issparse(data):
+            data = data.tocsr()  # row slices of the other formats cost a whole pass each
+        elif isinstance(data, pd.DataFrame) or not hasattr(data, "shape"):
+            data = np.asarray(data, dtype=np.float32)
+        if len(data.shape) != 2 or 0 in data.shape:
+            raise ValueError(f"Expected a matrix of cells by genes, but its shape is {tuple(data.shape)}.")
+        self.data, self.columns, self.progress = data, columns, progress
+        self._bands = bands(data)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(n_cells, n_genes)."""
+        return self.data.shape[0], self.data.shape[1] if self.columns is None else len(self.columns)
+
+    @property
+    def in_memory(self) -> bool:
+        """False for a matrix on disk or on Dask."""
+        return sparse.issparse(self.data) or isinstance(self.data, np.ndarray)
+
+    def genes(self, columns: np.ndarray | None) -> "Matrix":
+        """These of its columns, in this order. Nothing is read."""
+        chosen = copy(self)
+        if columns is not None:
+            chosen.columns = columns if self.columns is None else self.columns[columns]
+        return chosen
+
+    def with_all_features(self) -> "Matrix":
+        """Every column of the data, gene or not."""
+        return Matrix(self.data, progress=self.progress)
+
+    def map(self, function: BlockFunction[Result]) -> Iterator[Result]:
+        """A pass: ``function`` of each block, in order. It runs in threads, or on Dask's workers."""
+        with progress_bar("Reading cells", self.shape[0], show=self.progress) as bar:
+            for span, results in self._on_dask(function) if is_dask(self.data) else self._here(function):
+                yield from results
+                bar.update(span.stop - span.start)
+
+    def blocks(self, columns: np.ndarray | None = None) -> Iterator[tuple[slice, sparse.csr_array]]:
+        """The blocks themselves, each with its place."""
+        if not is_dask(self.data):
+            return self.genes(columns).map(lambda span, block: (span, block))
+        # One chunk at a time, or the whole matrix would come to this process at once.
+        return (pair for _, pairs in self.genes(columns)._on_dask(lambda *pair: pair, 1) for pair in pairs)
+
+    def take(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> sparse.csr_array:
+        """The given rows (ascending) and columns (any order), in memory."""
+        parts = self.genes(columns).map(
+            lambda span, block: block if rows is None else among(rows, span, block)
+        )
+        return sparse.vstack(list(parts), format="csr")
+
+    def head(self) -> sparse.csr_array:
+        """The first rows, for a look at the values that costs no pass."""
+        rows = read_band(self.data, slice(0, min(self.shape[0], _HEAD_ROWS)))
+        rows = rows.compute() if is_dask(rows) else rows
+        return sparse.vstack([block for _, block in blocks_of(rows, 0, self.columns)], format="csr")
+
+    def lazy(self, function: BlockFunction[sparse.csr_array], n_columns: int) -> Any:
+        """A sparse Dask array whose rows are ``function`` of the blocks. Nothing is read until it is."""
+        import dask.array
+
+        def chunk(span: slice, task: Any) -> Any:
+            stacked = dask.delayed(_stack)(task)
+            empty = sparse.csr_matrix((0, 0), dtype=np.float32)
+            return dask.array.from_delayed(stacked, (span.stop - span.start, n_columns), meta=empty)
+
+        return dask.array.concatenate([chunk(*pair) for pair in self._tasks(function)])
+
+    def _here(self, function: BlockFunction[Result]) -> Iterator[tuple[slice, list[Result]]]:
+        def of_band(band: slice) -> tuple[slice, list[Result]]:
+            return band, [function(*pair) for pair in read_blocks(self.data, band, self.columns)]
+
+        if len(self._bands) == 1 or on_disk(self.data, "csc"):  # whose bands are large
+            yield from map(of_band, self._bands)
+            return
+        # Executor.map would run ahead of a slow consumer, until it held the whole matrix.
+        n_threads, pending = min(cpu_count(), _MAX_THREADS), deque[Future]()
+        with ThreadPoolExecutor(n_threads) as pool:
+            for band in self._bands:
+                pending.append(pool.submit(of_band, band))
+                if len(pending) > n_threads:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+
+    def _on_dask(
+        self, function: BlockFunction[Result], at_once: int = _CHUNKS_AT_ONCE
+    ) -> Iterator[tuple[slice, list[Result]]]:
+        import dask
+
+        tasks = self._tasks(function)
+        for some in spans(len(tasks), at_once):
+            places, delayed = zip(*tasks[some], strict=True)
+            yield from zip(places, dask.compute(*delayed), strict=True)
+
+    def _tasks(self, function: BlockFunction[Result]) -> list[tuple[slice, Any]]:
+        """For each chunk of rows, a delayed list of the results of its blocks."""
+        from dask import delayed
+
+        if is_dask(data := self.data):
+            chunks = list(data.rechunk({1: -1}).to_delayed().ravel())
+        else:
+            read = delayed(lambda band: read_band(data, band))
+            chunks = [read(band) for band in self._bands]
+        shared = delayed(_BlockWise(function, self.columns), traverse=False)  # sent once to each worker
+        places = zip(self._bands, chunks, strict=True)
+        return [(band, shared.apply(band.start, chunk)) for band, chunk in places]
+
+
+class _BlockWise:
+    """A block function, for chunks of any height."""
+
+    def __init__(self, function: BlockFunction, columns: np.ndarray | None) -> None:
+        self.function, self.columns = function, columns
+
+    def apply(self, first_row: int, chunk: Any) -> list:
+        return [self.function(span, block) for span, block in blocks_of(chunk, first_row, self.columns)]
+
+
+def _stack(blocks: list[sparse.csr_array]) -> sparse.csr_matrix:
+    return sparse.csr_matrix(sparse.vstack(blocks, format="csr"))
+
+
+def as_matrix(data: Any, *, progress: bool = False) -> Matrix:
+    """``data`` itself if it is already a :class:`Matrix`."""
+    return data if isinstance(data, Matrix) else Matrix(data, progress=progress)
+
+
+def among(rows: np.ndarray, span: slice, block: sparse.csr_array) -> sparse.csr_array:
+    """Those of the ascending ``rows`` that a block holds."""
+    wanted = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] - span.start
+    return block if len(wanted) == block.shape[0] else block[wanted]
+
+
+def with_values(like: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
+    """A matrix with the pattern of ``like`` and other values.
+
+    The pattern is copied: SciPy sorts indices in place unasked, which would scramble ``like``.
+    """
+    return sparse.csr_array((values, like.indices.copy(), like.indptr.copy()), shape=like.shape)
+
+
+def per_entry(block: sparse.csr_array, of_row: np.ndarray) -> np.ndarray:
+    """A value for each row, repeated for each of the row's stored entries."""
+    return np.repeat(of_row, np.diff(block.indptr))

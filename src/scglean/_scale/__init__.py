@@ -1,0 +1,1 @@
+"""What scale values are on, and how they are brought to the one that a method needs."""
