@@ -40,20 +40,24 @@ SCALES = {
     "intensities less a background": INTENSITIES + RNG.normal(0, 60, UP.shape),
     "the same, as integers": np.rint(INTENSITIES + RNG.normal(0, 60, UP.shape)),
     "the same, rarely negative": INTENSITIES + RNG.normal(0, 2, UP.shape),
+    "the same, in a small unit": (INTENSITIES + RNG.normal(0, 60, UP.shape)) / 1e4,
     "ratios": UP * RNG.lognormal(0, 0.45, UP.shape),
     "log2 ratios": np.log2(INTENSITIES / LEVELS),
     "log2 intensities": np.log2(INTENSITIES + 20),
     "log2 of proteins": np.log2(INTENSITIES * 1e6),
+    "the same, with 0 for missing": np.log2(INTENSITIES * 1e6) * (RNG.random(UP.shape) > 0.03),
     "log2 counts above 21": np.log2(BULK * np.where(LEVELS > 5000, 1e3, 1) + 1),
     "ln of bulk counts": np.log1p(BULK),
     "log10 of TPM": np.log10(per(1e6, INTENSITIES) + 1),
     "cells": CELLS,
     "cells per 10,000": per(1e4, CELLS),
+    "proportions": per(1, CELLS),
     "small normalised values": per(700, CELLS)[:, RATES < 3],
     "ln of cells": np.log1p(per(1e4, CELLS)),
     "log2 of cells": np.log2(per(1e4, CELLS) + 1),
     "log2 of cells, some genes": np.log2(per(1e4, CELLS) + 1)[:, :200],
     "log2 of cells, rounded": np.log2(per(1e4, CELLS) + 1).round(2),
+    "log2 CPM, rounded": np.log2(per(1e6, CELLS) + 1).round(1),
     "log2 of cells, not normalised": np.log2(CELLS + 1),
     "log10 of cells": np.log10(per(1e6, CELLS) + 1),
     "log2 of fractional counts": np.log2(per(1e4, CELLS * RNG.uniform(0.5, 1, CELLS.shape)) + 1),
@@ -68,6 +72,12 @@ def test_a_fourfold_change_is_reported_as_one(scale):
 def test_an_overruled_preparation_cannot_inflate_a_fold_change():
     assert fold_changes(INTENSITIES, prepare="none").median() == pytest.approx(2, abs=0.25)
     assert fold_changes(np.log(INTENSITIES + 20), log_base=np.e).median() == pytest.approx(2, abs=0.25)
+
+
+@pytest.mark.parametrize("values", [INTENSITIES, CELLS], ids=["intensities", "counts"])
+def test_a_base_is_refused_for_values_that_cannot_be_logarithms(values):
+    with pytest.raises(ValueError, match="cannot hold logarithms to base 2"):
+        fold_changes(values, prepare="none", log_base=2)
 
 
 @pytest.mark.parametrize("values", [np.log2(INTENSITIES), np.log1p(CELLS)], ids=["bulk", "cells"])
@@ -99,6 +109,7 @@ def test_counts_among_logged_cells_are_refused(tool, cells, n_logged):
         ("intensities", "log2 intensities"),
         ("bulk counts", "log2 intensities"),
         ("bulk counts", "log2 ratios"),
+        ("intensities less a background", "log2 ratios"),
         ("cells", "cells per 10,000"),
         ("cells per 10,000", "ln of cells"),
         ("ln of cells", "log2 of cells"),

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.provenance import are_nested, recorded_labels
+from scglean._adata.provenance import RecordedLabels, are_nested, recorded_labels
 from scglean._adata.results import read_result, result_keys
 
 
@@ -31,6 +31,11 @@ def current_evaluation(adata: AnnData, key: str, *, any_labels: bool = False) ->
     result = read_result(adata, key, "scores")
     labels = recorded_labels(adata, result["inputs"], "groupby")
     current = CurrentEvaluation(None, result["params"]["groupby"] if labels is None else labels.column)
+    if labels is None and result["format_version"] > 1:
+        current.omissions.append(
+            f"the labels in {current.groupby} are no longer known to be those that it scored"
+        )
+        return current
     if labels is not None and not _labels_hold(adata, result, labels):
         current.omissions.append(f"the labels in {current.groupby} have changed since it was made")
         return current
@@ -57,7 +62,7 @@ def current_evaluation(adata: AnnData, key: str, *, any_labels: bool = False) ->
     return current
 
 
-def _labels_hold(adata: AnnData, result: Mapping[str, Any], labels: Any) -> bool:
+def _labels_hold(adata: AnnData, result: Mapping[str, Any], labels: RecordedLabels) -> bool:
     if result["format_version"] == 1:  # only the classes' names can be compared
         scored = set(result["recall"]["group"])
         sizes = labels.labels.value_counts()

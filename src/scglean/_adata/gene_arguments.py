@@ -1,6 +1,7 @@
 """The arguments that name genes, as columns of the matrix: masks, ``include``, ``exclude`` and lists."""
 
 import logging
+import re
 import warnings
 from collections.abc import Iterable
 from types import EllipsisType
@@ -12,6 +13,12 @@ import pandas as pd
 from scglean._adata.source import Source
 from scglean._adata.tables import column
 from scglean._calls.arguments import nearest
+from scglean._calls.messages import (
+    Argument,
+    InputError,
+    InputWarning,
+    Parts,
+)
 from scglean._genes.families import FAMILIES, in_family
 from scglean._genes.names import GeneNames, as_names
 from scglean._genes.typos import find_typo
@@ -43,19 +50,27 @@ def read_mask(source: Source, mask_var: MaskVar) -> np.ndarray | None:
         mask = column(adata.var, mask, "mask_var", "var")
     flags = np.asarray(mask)
     rows = source.var_rows
-    is_named = isinstance(mask, pd.Series) and not isinstance(mask.index, pd.RangeIndex)
-    if isinstance(mask, pd.Series) and is_named and not mask.index.equals(adata.var_names):
+    if isinstance(mask, pd.Series) and _has_names_of_its_own(mask, adata.var_names):
         rows = GeneNames.of(mask.index).locate(source.genes)
         if (rows < 0).all():
-            raise ValueError(
-                f"mask_var is a Series with names like {list(mask.index[:3])}, which are not those of the "
-                f"genes, such as {list(source.names[:3])}. Index it by the genes, or pass its values."
+            raise InputError(
+                Argument("mask_var"),
+                f" is a Series with names like {list(mask.index[:3])}, which are not those of the genes, "
+                f"such as {list(source.names[:3])}.",
+                remedy="Index it by the genes, or pass its values.",
             )
     elif flags.shape != (adata.n_vars,):
         flags = np.empty(0)
     if pd.api.types.infer_dtype(flags) != "boolean":
-        raise ValueError(f"mask_var must hold True or False for each of the {adata.n_vars} genes.")
-    return np.append(pd.Series(flags, dtype="boolean").fillna(False).to_numpy(dtype=bool), False)[rows]
+        raise InputError(
+            Argument("mask_var"), f" must hold True or False for each of the {adata.n_vars} genes."
+        )
+    flags = pd.Series(flags, dtype="boolean").fillna(False).to_numpy(dtype=bool)
+    return np.append(flags, False)[rows]
+
+
+def _has_names_of_its_own(mask: pd.Series, var_names: pd.Index) -> bool:
+    return not isinstance(mask.index, pd.RangeIndex) and not mask.index.equals(var_names)
 
 
 def required_columns(source: Source, genes: str | Iterable[str], argument: str) -> np.ndarray:
@@ -65,8 +80,16 @@ def required_columns(source: Source, genes: str | Iterable[str], argument: str) 
     if (columns < 0).any():
         name = names[int(np.argmax(columns < 0))]
         if source.not_genes.named([name]).any():
-            raise ValueError(f"{argument} names {name!r}, which is not a gene, by its feature type or name.")
-        raise ValueError(f"{argument} names {name!r}, which {source.where} lacks.{_hint(source, name)}")
+            raise InputError(
+                Argument(argument), f" names {name!r}, which is not a gene, by its feature type or name."
+            )
+        raise InputError(
+            Argument(argument),
+            f" names {name!r}, which ",
+            source.where,
+            " lacks.",
+            remedy=_hint(source, name),
+        )
     return pd.unique(columns)
 
 
@@ -78,9 +101,11 @@ def listed_columns(source: Source, genes: str | Iterable[str], what: str) -> tup
     if missing:
         hint = _hint(source, missing[0])
         if len(missing) == len(names):
-            raise ValueError(f"{source.where} has no gene of {what}, such as {missing[0]!r}.{hint}")
-        problem = f"{source.where} lacks {len(missing)} of the {len(names)} genes of {what}: {missing[:10]}."
-        warnings.warn(problem + hint, stacklevel=3)
+            raise InputError(source.where, f" has no gene of {what}, such as {missing[0]!r}.", remedy=hint)
+        problem = f" lacks {len(missing)} of the {len(names)} genes of {what}: {missing[:10]}."
+        warnings.warn(
+            InputWarning(source.where, problem, remedy=hint, is_recorded=what == "base"), stacklevel=3
+        )
     return pd.unique(columns[columns >= 0]), missing
 
 
@@ -95,14 +120,21 @@ def read_include_exclude(
     others = [name for name, known in zip(names, is_known, strict=True) if not known]
     families = [name for name in others if name in FAMILIES]
     excluded = genes.named(names)
-    if len(both := included[excluded[included]]):
-        raise ValueError(f"{list(source.names[both])} stand in both include and exclude. Drop them from one.")
+    both = included[excluded[included]]
+    if len(both):
+        problem = f"{list(source.names[both])} stand in both include and exclude."
+        raise InputError(problem, remedy="Drop them from one.")
     if families:
         if not genes.has_symbols:
-            raise ValueError(
-                f"exclude names the family {families[0]!r}, which is known by symbols, but the genes have "
-                f"only ids such as {source.names[0]!r}. Pass the column of symbols as gene_symbols, or "
-                "exclude the genes by their ids."
+            raise InputError(
+                Argument("exclude"),
+                f" names the family {families[0]!r}, which is known by symbols, but the genes have only ids "
+                f"such as {source.names[0]!r}.",
+                remedy=(
+                    "Pass the column of symbols as ",
+                    Argument("gene_symbols"),
+                    ", or exclude the genes by their ids.",
+                ),
             )
         excluded |= in_family(genes, *families)
     is_feature = source.not_genes.find(others) >= 0
@@ -115,22 +147,29 @@ def read_include_exclude(
 
 def _check_lacking(source: Source, lacking: list[str], excluded: np.ndarray, *, none_matched: bool) -> None:
     """A list that many studies share names genes that these data lack. A typo must not pass for one."""
+    for name in lacking:
+        is_pattern = bool(re.search(r"[\^$*]|-$", name))
+        if is_pattern or source.genes.named(re.split(r"[,;\s]+", name)).any():
+            problem = (
+                f" has the entry {name!r}, which is {'a pattern' if is_pattern else 'several names in one'}."
+            )
+            remedy = f"Give each gene by itself, or one of the families {list(FAMILIES)}."
+            raise InputError(Argument("exclude"), problem, remedy=remedy)
     if typo := find_typo(lacking, source.genes, excluded):
         name, meant = typo
-        raise ValueError(
-            f"exclude names {name!r}, which {source.where} lacks. Nearest: {meant!r}. Correct it, or drop "
-            "it if it is another gene."
+        remedy = f"Nearest: {meant!r}. Correct it, or drop it if it is another gene."
+        raise InputError(
+            Argument("exclude"), f" names {name!r}, which ", source.where, " lacks.", remedy=remedy
         )
     if none_matched:
-        raise ValueError(
-            f"{source.where} has no gene of exclude, such as {lacking[0]!r}.{_hint(source, lacking[0])}"
-        )
+        problem = f" has no gene of exclude, such as {lacking[0]!r}."
+        raise InputError(source.where, problem, remedy=_hint(source, lacking[0]))
     logger.info("The data lack %d genes of exclude, such as %s.", len(lacking), lacking[:5])
 
 
-def _hint(source: Source, name: str) -> str:
+def _hint(source: Source, name: str) -> Parts:
     known = (other for naming in source.genes.namings for other in naming.tolist())
-    return nearest(name, known) or (
-        f" Its genes have names like {source.names[0]!r}: if a column of var has the other kind, pass it "
-        "as gene_symbols."
+    other_kind = (
+        f"Its genes have names like {source.names[0]!r}: if a column of var has the other kind, pass it as "
     )
+    return nearest(name, known) or (other_kind, Argument("gene_symbols"), ".")

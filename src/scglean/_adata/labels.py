@@ -5,17 +5,20 @@ from anndata import AnnData
 
 from scglean._adata.samples import BATCH_WORDS, DONOR_WORDS, is_named
 from scglean._adata.tables import column
+from scglean._calls.messages import (
+    InputError,
+)
 from scglean._labels.batches import check_batches
 from scglean._labels.classes import Classes, as_classes
 
 
 def read_classes(adata: AnnData, groupby: str) -> Classes:
-    """``obs[groupby]``, without its unlabelled cells and its classes of one or two."""
+    """Return ``obs[groupby]``, without its unlabelled cells and its classes of one or two."""
     return as_classes(column(adata.obs, groupby, "groupby", "obs").array, f"obs[{groupby!r}]")
 
 
 def read_batches(adata: AnnData, batch_key: str | None) -> np.ndarray | None:
-    """Each cell's batch as text, or None without a ``batch_key``."""
+    """Return each cell's batch as text, or None without a ``batch_key``."""
     if batch_key is None:
         return None
     batches = column(adata.obs, batch_key, "batch_key", "obs")
@@ -24,13 +27,14 @@ def read_batches(adata: AnnData, batch_key: str | None) -> np.ndarray | None:
 
 
 def read_groups(adata: AnnData, split_by: str | None) -> np.ndarray | None:
-    """The patient or donor of each cell as a code, or None without a ``split_by``."""
+    """Return the patient or donor of each cell as a code, or None without a ``split_by``."""
     if split_by is None:
         return None
     groups = column(adata.obs, split_by, "split_by", "obs")
     if (missing := groups.isna()).any():
-        raise ValueError(
+        raise InputError(
             f"obs[{split_by!r}] is missing for {missing.sum()} samples, first {missing.idxmax()!r}, so they "
-            "could straddle a fold. Give them a group, or drop them."
+            "could straddle a fold.",
+            remedy="Give them a group, or drop them.",
         )
     return groups.factorize()[0]

@@ -11,6 +11,10 @@ from scglean._adata.refit import recorded_genes
 from scglean._adata.results import read_result
 from scglean._adata.source import Source
 from scglean._calls.arguments import check_count
+from scglean._calls.messages import (
+    Argument,
+    InputError,
+)
 from scglean._genes.families import FAMILIES, in_family
 from scglean.estimators.panel import Constraints, Panel
 
@@ -26,7 +30,7 @@ def read_constraints(
     min_expression: float | None,
     max_expression: float | None,
 ) -> tuple[Constraints, list[str]]:
-    """The user's wishes as columns, and the base genes that the data lack."""
+    """Return the user's constraints as columns, and the base genes that the data lack."""
     included, excluded = read_include_exclude(source, include, exclude)
     fixed, missing = listed_columns(source, base, "base")
     included = included[~np.isin(included, fixed)]
@@ -36,19 +40,19 @@ def read_constraints(
     n_candidates = len(np.setdiff1d(np.union1d(np.flatnonzero(allowed), included), fixed))
     check_count("n_genes", n_genes, maximum=n_candidates, of="candidate genes")
     if len(included) > n_genes:
-        raise ValueError(
-            f"include names {len(included)} genes, more than n_genes={n_genes}. Move some to base."
-        )
+        problem = f" names {len(included)} genes, more than "
+        remedy = "Move some to ", Argument("base"), "."
+        raise InputError(Argument("include"), problem, Argument("n_genes", n_genes), ".", remedy=remedy)
     limits = min_expression or 0.0, np.inf if max_expression is None else max_expression
     if not 0 <= limits[0] < limits[1]:
-        raise ValueError(
-            f"min_expression={min_expression} and max_expression={max_expression} leave no room between them."
-        )
+        lower = Argument("min_expression", min_expression)
+        upper = Argument("max_expression", max_expression)
+        raise InputError(lower, " and ", upper, " leave no room between them.")
     return Constraints(allowed, in_family(source.genes, *FAMILIES), fixed, included, *limits), missing
 
 
 def order_sheet(source: Source, panel: Panel) -> pd.DataFrame:
-    """A row for each ranked gene."""
+    """Return a row for each ranked gene, with its names and those of its substitutes."""
     genes = source.genes[panel.ranking]
     substitutes = np.full(len(genes), "", dtype=object)
     substitutes[: len(panel.substitutes)] = [", ".join(source.names[found]) for found in panel.substitutes]
@@ -59,7 +63,7 @@ def order_sheet(source: Source, panel: Panel) -> pd.DataFrame:
 def shared_genes(
     reference: Source, query: Source, key: str | None
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """The panel's columns in the reference and in the query, and its genes that one of them lacks.
+    """Return the panel's columns in the reference and in the query, and its genes that one of them lacks.
 
     Without a ``key``, the panel is every gene of the reference.
     """
@@ -75,9 +79,13 @@ def shared_genes(
     theirs[ours >= 0] = query.genes.locate(reference.genes[ours[ours >= 0]])
     found = theirs >= 0
     if found.sum() < 2:
-        raise ValueError(
-            f"The query has {found.sum()} of the panel's {len(names)} genes. The panel has names like "
-            f"{list(names[:3])} and the query {list(query.names[:3])}: if they differ in kind, pass the "
-            "column of var that has the other kind as gene_symbols."
+        raise InputError(
+            f"The query has {found.sum()} of the panel's {len(names)} genes.",
+            remedy=(
+                f"The panel has names like {list(names[:3])} and the query {list(query.names[:3])}: if they "
+                "differ in kind, pass the column of var that has the other kind as ",
+                Argument("gene_symbols"),
+                ".",
+            ),
         )
     return ours[found], theirs[found], [] if key is None else names[~found].tolist()

@@ -6,6 +6,7 @@ some, the names of the labels, and a ``fingerprint`` of the run. Each cell's lab
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -39,7 +40,7 @@ def record_inputs(
     ``outcome`` is text that tells this run's result from another's, such as its ranking.
     """
     inputs: dict[str, Any] = {"n_obs": adata.n_obs, "n_vars": adata.n_vars, "genes": {}, "labels": {}}
-    labels = dict(zip([OWN_LABELS], own_labels.items(), strict=False))
+    labels = {OWN_LABELS: next(iter(own_labels.items()))} if own_labels else {}
     if source is not None:
         inputs["values"] = kind_of_values(source)
         for argument, columns in _named_genes(source, params).items():
@@ -49,7 +50,7 @@ def record_inputs(
                 labels[argument] = name, pd.Categorical(column(adata.obs, name, argument, "obs"))
     for place, (role, (name, values)) in enumerate(labels.items(), start=1):
         names = np.array([str(category) for category in values.categories], dtype=object)
-        inputs["labels"][role] = {"column": name, "names": names, "place": place}
+        inputs["labels"][role] = {"column": name, "names": names, "place": place, **_partition(values)}
     codes = [values.codes for _, values in labels.values()]
     settings = {name: np.asarray(value).tolist() for name, value in params.items() if name != "progress"}
     inputs["fingerprint"] = fingerprint(repr(sorted(settings.items())), *outcome, *map(bytes, codes))
@@ -100,6 +101,11 @@ class RecordedLabels:
     unchanged: bool  #: the column still groups the cells in just this way
 
     @property
+    def merged(self) -> set[str]:
+        """The present names that several groups now share."""
+        return {name for name, n_groups in Counter(self.renamed.values()).items() if n_groups > 1}
+
+    @property
     def current(self) -> pd.Categorical:
         """The labels under the names that they have now."""
         return rename_groups(self.labels, self.renamed)
@@ -112,7 +118,9 @@ def recorded_labels(adata: AnnData, inputs: Mapping[str, Any], role: str) -> Rec
     name = inputs["labels"][role]["column"]
     crossed = _cross(labels, adata, name) if name in adata.obs.columns else None
     if crossed is None or (crossed.max(axis=1) < _MIN_RENAMED * crossed.sum(axis=1)).any():
-        name, crossed = _find_moved_column(labels, adata) or (name, crossed)
+        # Clusters that were split or edited where they stand must not take the names of the true types.
+        by_names_only = crossed is not None and (role == OWN_LABELS or (crossed > 0).sum().max() == 1)
+        name, crossed = _find_moved_column(labels, adata, by_names_only=by_names_only) or (name, crossed)
     if crossed is None:
         return RecordedLabels(name, labels, {}, unchanged=False)
     is_clear = crossed.max(axis=1) >= _MIN_RENAMED * crossed.sum(axis=1)
@@ -146,7 +154,7 @@ def _labels_as_run(adata: AnnData, inputs: Mapping[str, Any], role: str) -> pd.C
     if "labels" in entry:  # recovered by a migration
         return entry["labels"]
     if inputs["codes"] not in adata.obsm:
-        return None
+        return _labels_if_untouched(adata, entry)
     codes = np.asarray(in_memory(adata.obsm[inputs["codes"]]))
     is_ours = codes[:, 0] == _run_number(inputs)
     if not is_ours.any():
@@ -154,6 +162,22 @@ def _labels_as_run(adata: AnnData, inputs: Mapping[str, Any], role: str) -> pd.C
     return pd.Categorical.from_codes(
         np.where(is_ours, codes[:, entry["place"]], -1).astype(int), entry["names"]
     )
+
+
+def _partition(labels: pd.Categorical) -> dict[str, Any]:
+    """Describe how labels group the cells, whatever the groups are called, in a form that fits ``uns``."""
+    groups, in_order_of_appearance = pd.factorize(labels.codes.astype(np.int64))
+    return {"partition": fingerprint(bytes(groups.astype(np.int64))), "order": in_order_of_appearance}
+
+
+def _labels_if_untouched(adata: AnnData, entry: Mapping[str, Any]) -> pd.Categorical | None:
+    """Without their codes, the labels are known only if their column groups the very same cells as before."""
+    if entry["column"] not in adata.obs.columns:
+        return None
+    now = pd.Categorical(column(adata.obs, entry["column"], "column", "obs"))
+    if _partition(now)["partition"] != entry["partition"]:
+        return None
+    return pd.Categorical.from_codes(np.asarray(entry["order"])[pd.factorize(now.codes)[0]], entry["names"])
 
 
 def _cross(labels: pd.Categorical, adata: AnnData, name: str) -> pd.DataFrame:
@@ -169,7 +193,9 @@ def _is_one_to_one(crossed: pd.DataFrame) -> bool:
     return _UNLABELLED not in crossed and np.count_nonzero(crossed) == len(crossed) == crossed.shape[1]
 
 
-def _find_moved_column(labels: pd.Categorical, adata: AnnData) -> tuple[str, pd.DataFrame] | None:
+def _find_moved_column(
+    labels: pd.Categorical, adata: AnnData, *, by_names_only: bool
+) -> tuple[str, pd.DataFrame] | None:
     """Find the column that groups the cells exactly as the labels do, preferably under the same names."""
     known = labels.codes >= 0
     n_groups = len(np.unique(labels.codes[known]))
@@ -182,6 +208,6 @@ def _find_moved_column(labels: pd.Categorical, adata: AnnData) -> tuple[str, pd.
             continue
         if crossed.idxmax(axis=1).tolist() == crossed.index.tolist():
             return name, crossed
-        if n_groups > 1:  # any constant column would match a single group
+        if n_groups > 1 and not by_names_only:  # any constant column would match a single group
             found = found or (name, crossed)
     return found

@@ -24,6 +24,12 @@ from scglean._adata.provenance import (
 )
 from scglean._adata.source import Source
 from scglean._adata.tables import in_memory, is_lazy_table
+from scglean._calls.messages import (
+    Argument,
+    InputError,
+    MissingResultError,
+    Suggestion,
+)
 from scglean._genes.families import family_flags
 
 FORMAT_VERSION = 2
@@ -32,11 +38,13 @@ FORMAT_VERSION = 2
 def check_destination(adata: AnnData, key: str, *, copy: bool) -> None:
     """Refuse, before any work, a result that ``adata`` or a file could not hold."""
     if not isinstance(key, str) or not key or "/" in key:
-        raise ValueError(f'key_added={key!r} must be text without "/", which .h5ad and Zarr cannot store.')
+        raise InputError(
+            Argument("key_added", key), ' must be text without "/", which .h5ad and Zarr cannot store.'
+        )
     if adata.isbacked and adata.is_view and not copy:
-        raise ValueError(
-            "adata is a view of a backed file, which cannot hold a result. Pass copy=True, or load the view "
-            "with adata.to_memory()."
+        raise InputError(
+            "adata is a view of a backed file, which cannot hold a result.",
+            remedy=("Pass ", Suggestion("copy", True), ", or load the view with adata.to_memory()."),
         )
 
 
@@ -162,16 +170,23 @@ def read_result(adata: AnnData, key: str, needs: str = "params") -> dict[str, An
 
     It must be a result that has the entry ``needs``. ``adata`` is not changed.
     """
-    if key not in (others := result_keys(adata, needs)):
-        remedy = f"Pass one of {others} as key." if others else "Run the function that makes it first."
-        raise KeyError(f"adata.uns[{key!r}] is not a scglean result with {needs!r}. {remedy}")
+    keys = result_keys(adata, needs)
+    if key not in keys:
+        remedy = (
+            (f"Pass one of {keys} as ", Argument("key"), ".")
+            if keys
+            else "Run the function that makes it first."
+        )
+        raise MissingResultError(f"adata.uns[{key!r}] is not a scglean result with {needs!r}.", remedy=remedy)
     if adata.uns[key]["format_version"] > FORMAT_VERSION:
-        raise ValueError(f"adata.uns[{key!r}] was written by a newer scglean. Upgrade to read it.")
+        raise InputError(f"adata.uns[{key!r}] was written by a newer scglean.", remedy="Upgrade to read it.")
     result = in_memory(adata.uns[key])
     # A file gives Python's numbers back as NumPy's.
     result["params"] = {k: v.item() if isinstance(v, np.generic) else v for k, v in result["params"].items()}
+    result.setdefault("written", {})
     if result["format_version"] == 1:
         result = from_format_1(adata, key, result)
+    result["inputs"] = {"genes": {}, "labels": {}} | result["inputs"]  # concat drops an empty mapping
     groups = result_groups(adata, result)
     return result if groups is None else _with_current_names(result, groups)
 
@@ -194,11 +209,20 @@ def _with_current_names(result: dict[str, Any], groups: RecordedLabels) -> dict[
             result[name] = _merged_means(table, groups)
         elif named:
             result[name] = table.assign(**{c: rename_groups(table[c], renamed) for c in named})
+    if "group" in result.get("ranking", ()):
+        result["ranking"] = _without_figures_of(result["ranking"], groups.merged)
     if "reason" in result.get("ranking", ()):
         result["ranking"]["reason"] = _renamed_reasons(result["ranking"]["reason"], groups)
     if "groups" in result:
         result["groups"] = [renamed.get(name, name) for name in result["groups"]]
     return result
+
+
+def _without_figures_of(ranking: pd.DataFrame, merged: set[str]) -> pd.DataFrame:
+    """A gene's figures are of the group that it marked, and not of a larger one that this has joined."""
+    figures = ranking.columns.intersection(["log2_fold_change", "share_in", "share_out", "specificity"])
+    is_merged = ranking["group"].isin(merged)
+    return ranking.assign(**{name: ranking[name].mask(is_merged) for name in figures})
 
 
 def _merged_means(means: pd.DataFrame, groups: RecordedLabels) -> pd.DataFrame:
@@ -213,11 +237,13 @@ def _renamed_reasons(reasons: pd.Series, groups: RecordedLabels) -> pd.Series:
     group = "|".join(re.escape(name) for name in groups.labels.categories)
     pattern = re.compile(rf"(separates|backs up|varies within) ({group})(?: (from|against) ({group}))?")
 
+    names = {old: f"{new} ({old})" if new in groups.merged else new for old, new in groups.renamed.items()}
+
     def renamed(reason: str) -> str:
         if (found := pattern.fullmatch(reason)) is None:
             return reason
         verb, one, link, other = found.groups()
-        words = [verb, groups.renamed.get(one, one), link, groups.renamed.get(other, other)]
+        words = [verb, names.get(one, one), link, names.get(other, other)]
         return " ".join(word for word in words if word is not None)
 
     return reasons.astype(object).map(renamed)

@@ -10,6 +10,10 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.tables import column
+from scglean._calls.messages import (
+    Argument,
+    InputError,
+)
 from scglean._genes.names import as_names
 
 #: Columns of ``obs`` by name, None for no columns, or ``...`` for those that their names give away.
@@ -29,11 +33,11 @@ def _any_word(words: str) -> re.Pattern[str]:
 #: The patterns are searched in :func:`words_of` a column's name. This one is for individuals and samples.
 DONOR_WORDS = _any_word(
     r"donor patient subject subj individual indiv ind participant person volunteer mouse mice rat animal "
-    r"sample biosample specimen biopsy biopsies orig\s?ident replicate rep"
+    r"embryo sample biosample specimen biopsy biopsies orig\s?ident replicate rep"
 )
 #: These are for what was processed together.
 BATCH_WORDS = _any_word(
-    "batch run plate library libraries lane pool hashtag hto hash dataset study studies experiment"
+    "batch run plate channel library libraries lane pool hashtag hto hash dataset study studies experiment"
 )
 #: These are for what a donor or a sample is, or has undergone.
 CONDITION_WORDS = _any_word(
@@ -41,18 +45,18 @@ CONDITION_WORDS = _any_word(
     r"stimulus stimuli genotype geno strain mutant mutation disease diagnosis diagnoses dx cohort case "
     r"control infection infected drug dose perturbation perturbed pert guide grna sgrna sg\srna g\srna "
     r"crispr target\s?gene gene\s?target knock\s?out knock\s?down ko cell\s?line time\s?point ^time$ "
-    r"day visit"
+    r"day dpi visit diet"
 )
 #: A column whose name could mean anything holds conditions if one of its levels is called so.
-_VAGUE_WORDS = _any_word("group grp arm status state class category label type tissue")
+_VAGUE_WORDS = _any_word("group grp arm status state class category label type tissue phenotype")
 _CONTROL_LEVELS = _any_word(
     r"control ctrl ctl wt wild\s?type ko knock\s?out untreated vehicle dmso mock sham healthy normal "
     r"male female"
 )
 #: A name with one of these words is that of clusters, cell types or a measurement, whatever else it holds.
 OTHER_WORDS = _any_word(
-    r"\w*cluster\w* clust leiden louvain kmeans snn res fssc metacell niche predicted prediction pred "
-    r"annot\w* anno cell\s?(?:type|class|state|label|group|identity|ontology) subclass lineage "
+    r"\w*cluster\w* clust leiden louvain kmeans snn res fssc metacell niche "
+    r"cell\s?(?:type|class|state|label|group|identity|ontology) subclass lineage "
     r"score prob probability confidence entropy count umi size depth total pct percent frac fraction "
     r"^n ^num age"
 )
@@ -89,9 +93,10 @@ def read_samples(adata: AnnData, sample_keys: SampleKeys, batch_key: str | None)
     samples = {name: column(adata.obs, name, "sample_keys", "obs") for name in sorted(set(names))}
     for name, labels in samples.items():
         if name != batch_key and not _groups_cells(labels):
-            raise ValueError(
+            raise InputError(
                 f"obs[{name!r}] has {labels.nunique()} values for {len(labels)} cells, so it does not "
-                "group them. Pass columns of donors, samples or conditions as sample_keys."
+                "group them.",
+                remedy=("Pass columns of donors, samples or conditions as ", Argument("sample_keys"), "."),
             )
     if samples:
         logging.getLogger(__name__).info(

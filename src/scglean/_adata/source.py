@@ -10,7 +10,14 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.tables import gene_names, in_memory
-from scglean._calls.messages import Argument, InputError, Part, Parts, Suggestion, Wording
+from scglean._calls.messages import (
+    Argument,
+    InputError,
+    Part,
+    Parts,
+    Suggestion,
+    Wording,
+)
 from scglean._genes.features import is_gene
 from scglean._genes.names import GeneNames
 from scglean._matrix.errors import MatrixError, NotCountsError

@@ -6,6 +6,11 @@ from typing import Any
 import pandas as pd
 
 from scglean._calls.arguments import nearest
+from scglean._calls.messages import (
+    Argument,
+    InputError,
+    Wording,
+)
 from scglean._genes.names import GeneNames
 from scglean._matrix.storage import is_dask
 
@@ -29,12 +34,14 @@ def is_lazy_table(element: Any) -> bool:
 def column(table: Any, name: str, argument: str, table_name: str) -> pd.Series:
     """Return the column of ``obs`` or ``var`` that an argument names."""
     if name not in table.columns:
-        raise ValueError(
-            f"{argument}={name!r} is not a column of adata.{table_name}. {nearest(name, table.columns)}"
+        owners = "cells' or samples'" if table_name == "obs" else "genes'"
+        where = Wording(f"adata.{table_name}", f"the {owners} annotations")
+        raise InputError(
+            Argument(argument, name), " is not a column of ", where, ".", remedy=nearest(name, table.columns)
         )
     values = in_memory(table[[name]])[name]
     if isinstance(values, pd.DataFrame):
-        raise ValueError(f"adata.{table_name} has two columns named {name!r}. Rename one of them.")
+        raise InputError(f"adata.{table_name} has two columns named {name!r}.", remedy="Rename one of them.")
     return values
 
 

@@ -1,7 +1,7 @@
 """What every public function does before its own work."""
 
 import reprlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
@@ -10,6 +10,10 @@ from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
 
 import numpy as np
 
+from scglean._calls.messages import (
+    Argument,
+    InputError,
+)
 from scglean._calls.torch_state import default_torch_state
 
 Arguments = ParamSpec("Arguments")
@@ -70,29 +74,33 @@ def check_type(name: str, value: object, annotation: Any) -> None:
         raise TypeError(f"Expected an AnnData, not {type(value).__name__}. The estimators take arrays.")
     wanted = " or ".join(dict.fromkeys(_described(choice) for choice in choices))
     shown = reprlib.repr(value) if np.isscalar(value) or isinstance(value, list | tuple | None) else "..."
-    raise ValueError(f"{name}={shown} is of type {type(value).__name__}, but must be {wanted}.")
+    raise InputError(Argument(name), f"={shown} is of type {type(value).__name__}, but must be {wanted}.")
 
 
 def _fits(value: object, annotation: Any) -> bool:
     kind = get_origin(annotation) or annotation
     if kind is Literal:  # the function names the choices
         return isinstance(value, str)
-    if kind is bool and isinstance(value, Integral):
-        return value in (0, 1)
+    if kind is bool and isinstance(value, Integral | None):  # scanpy's default for use_raw is None
+        return value in (0, 1, None)
     if kind is np.ndarray:
         return isinstance(value, Iterable)
-    if kind in (Iterable, Sequence) and get_args(annotation) in ((int,), (float,)):
-        is_list = isinstance(value, Iterable) and not isinstance(value, str)
-        is_spent = is_list and iter(value) is value  # type: ignore[call-overload]
-        return is_spent or (is_list and all(isinstance(entry, Real) for entry in value))  # type: ignore[attr-defined]
+    if _is_list_of_numbers(annotation):
+        if isinstance(value, Iterator):  # looking would use it up
+            return True
+        return isinstance(value, Iterable) and all(isinstance(entry, Real) for entry in value)
     return isinstance(value, _KINDS.get(kind, (kind,))[0])
+
+
+def _is_list_of_numbers(annotation: Any) -> bool:
+    return get_origin(annotation) in (Iterable, Sequence) and get_args(annotation) in ((int,), (float,))
 
 
 def _described(annotation: Any) -> str:
     kind = get_origin(annotation) or annotation
     if kind is Literal:
         return " or ".join(map(repr, get_args(annotation)))
-    if kind in (Iterable, Sequence) and get_args(annotation) in ((int,), (float,)):
+    if _is_list_of_numbers(annotation):
         return "a list of numbers"
     return _KINDS[kind][1] if kind in _KINDS else f"of type {kind.__name__}"
 
@@ -104,5 +112,7 @@ def _as_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
     if not isinstance(random_state, Integral) or int(random_state) < 0:
-        raise ValueError(f"random_state={random_state!r} must be a whole number of at least 0, or None.")
+        raise InputError(
+            Argument("random_state", random_state), " must be a whole number of at least 0, or None."
+        )
     return int(random_state)

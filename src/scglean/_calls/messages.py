@@ -69,6 +69,9 @@ class Message(Exception):
     def __str__(self) -> str:
         return self.text()
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.text()!r})"
+
 
 class InputError(Message, ValueError):
     """Data or an argument that a call cannot use."""

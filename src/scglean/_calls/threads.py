@@ -12,7 +12,8 @@ from threading import Lock
 
 from threadpoolctl import ThreadpoolController
 
-_lock, _restore = Lock(), ExitStack()
+_lock = Lock()
+_restore = ExitStack()
 _n_running = 0
 
 
@@ -24,7 +25,7 @@ def _pools() -> ThreadpoolController:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the process's, so of calls that overlap, the last to end gives the user's own back."""
+    """Hold OpenBLAS to one thread. The limit is the process's, so the last call to end lifts it."""
     global _n_running
     with _lock:
         if not _n_running:

@@ -9,7 +9,7 @@ from scglean._genes.names import GeneNames
 
 #: Patterns of human and mouse symbols, in either letter case. R writes "." for "-", and FlyBase ":".
 FAMILIES = {
-    "mitochondrial": r"MT[-.:].+",
+    "mitochondrial": r"MT[-.:_].+|ND[1-6]|ND4L|COX[1-3]|CYTB|ATP[68]",  # NCBI leaves the prefix out
     "ribosomal": r"RP[LS]\d+[ALXY]?\d?|RPLP[012]|RPSA|FAU|UBA52",
     "haemoglobin": r"HB[ABDEGMQZ]\d?|HB[AB][-.].+",
     "sex": r"XIST|TSIX|RPS4Y[12]|DDX3Y|EIF1AY|EIF2S3Y|KDM5D|UTY|USP9Y|ZFY|NLGN4Y|TMSB4Y|PRKY",

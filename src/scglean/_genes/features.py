@@ -8,20 +8,22 @@ import pandas as pd
 from scglean._genes.names import GeneNames, as_text
 
 #: Headings of the column of feature types, compared in lower case by their letters alone.
-_TYPE_COLUMN = re.compile(r"(?:feature)?(?:bio)?types?|modality|assay|codeclass")
-_EXPRESSION = r"gene.?expression|gex|expression|rna|endogenous"
+_TYPE_COLUMN = re.compile(r".*featuretype.*|(?:feature)?(?:bio)?types?|modality|assay|codeclass")
+_EXPRESSION = r"gene.?expression|gex|expression|m?rna|endogenous"
 #: Ensembl's biotypes, which CELLxGENE keeps in the same column, are kinds of gene.
 _GENE = rf"{_EXPRESSION}|.*(?:rna|coding|genes?|transcript)|housekeeping"
 _NOT_GENE = (
     r".*(?:antibod|antigen|multiplex|hashtag|crispr|guide|control|codeword|blank|spike|negative|accessib).*"
-    r"|adts?|htos?|cmos?|ab|cite|prot|proteins?|protein.?(?:expression|capture)|s?grna|peaks?|atac|ercc"
+    r"|adts?|htos?|cmos?|ab(?:seq)?|custom|cite|prot|proteins?|protein.?(?:expression|capture)|s?grna|peaks?|atac|ercc"
 )
 _MISSING = r"|nan?|none|null|unknown"
-#: The controls of Xenium, MERSCOPE, CosMx and Affymetrix, spike-ins, and tagged antibodies.
+#: The controls of Xenium, MERSCOPE, CosMx, nCounter and Affymetrix, spike-ins, and tagged antibodies.
 _NOT_GENE_NAME = (
-    r"blank[-_. ]?\d+|neg(?:prb|ative|probe)[-_. ]?\d+|negcontrol.*|(?:unassigned|deprecated)codeword.*"
-    r"|(?:systemcontrol|falsecode)[-_. ]?\d+|antisense_.+|intergenic_region_\d+|affx[-_.].+"
-    r"|ercc[-_.]\d{5}.*|.*totalseq.*|.*pabo|(?:adt|hto)[-_][a-z].*|.+[-_](?:adt|hto)"
+    r"blank[-_. ]?[a-z]?\d+(?:-\d+)?|neg(?:prb|ative)[-_. ]?\d+|neg(?:control|probe).*|(?:neg|pos)_[a-h]"
+    r"|(?:unassigned|deprecated)codeword.*|(?:systemcontrol|falsecode)[-_. ]?\d+|antisense_.+"
+    r"|intergenic_region_\d+|affx[-_.].+|ercc[-_.]\d{5}.*"
+    r"|.*totalseq.*|.*pabo|(?:adt|hto)[-_][a-z].*|.+[-_](?:adt|hto|prot)|(?:hto|hashtag)[-_. ]?\d+"
+    r"|.*igg.*(?:control|ctrl|isotype).*"
 )
 
 

@@ -4,6 +4,10 @@ import gzip
 from os import PathLike
 from pathlib import Path
 
+from scglean._calls.messages import (
+    InputError,
+)
+
 
 def read_gmt(path: str | PathLike[str]) -> dict[str, list[str]]:
     """Each line is a set's name, its description and its genes, between tabs. It may be gzipped."""
@@ -15,11 +19,11 @@ def read_gmt(path: str | PathLike[str]) -> dict[str, list[str]]:
             continue
         fields = [field.strip() for field in line.split("\t")]
         if len(fields) < 2:
-            raise ValueError(
+            raise InputError(
                 f"Line {number} of {path} is not GMT: a name, a description and genes, between tabs."
             )
         if fields[0] in sets:
-            raise ValueError(
+            raise InputError(
                 f"Line {number} of {path} names the set {fields[0]!r} again. Rename one of them."
             )
         sets[fields[0]] = [gene for gene in fields[2:] if gene]

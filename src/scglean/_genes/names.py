@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from scglean._calls.messages import InputError
+from scglean._matrix.sampling import evenly_spaced
 
 #: Columns of ``var`` that hold ids, and symbols. A heading is compared in lower case, by its letters alone.
 _ID_COLUMN = re.compile(
@@ -19,8 +23,11 @@ _SYMBOL_COLUMN = re.compile(
     r"|genes?|features?|hgnc"
 )
 _ENSEMBL_VERSION = r"^(ENS[A-Z]*[GT]\d+)\.\d+$"
-#: Ids of Ensembl, Entrez, FlyBase and WormBase, and the probes of Affymetrix, Illumina and Agilent.
-_ID = r"(?:ENS[A-Z]*[GT]|FBgn|WBGene|ILMN_)\d+.*|\d+|.*_[as]t|A_\d+_P\d+"
+#: Ids of Ensembl, Entrez, RefSeq and the model organisms, and the probes of Affymetrix, Illumina and Agilent.
+_ID = (
+    r"(?:ENS[A-Z]*[GT]|FBgn|WBGene|ILMN_|[NX][MR]_|HGNC:|MGI:|AT[1-5CM]G)\d+.*|\d+|.*_[as]t|A_\d+_P\d+"
+    r"|Y[A-P][LR]\d{3}[CW].*"
+)
 
 
 @dataclass(frozen=True)
@@ -144,20 +151,25 @@ class GeneNames:
     def locate(self, others: "GeneNames") -> np.ndarray:
         """Return the row of each gene of another data set, or -1. No row is given twice.
 
-        Ids are tried before symbols, which can repeat. Row numbers pair genes only if nothing else could.
+        Ids are tried before symbols, which can repeat. Plain numbers come last, since they may be no more
+        than one file's own numbering, and count only if they agree with the genes that were paired by name.
         """
         if self.index.equals(others.index) and not _is_numbering(self.index):
             return np.arange(len(self))
         rows = np.full(len(others), -1)
-        for ours in self._identifying:
-            for theirs in others._identifying:
-                waiting = np.flatnonzero((rows < 0) & (theirs != ""))
-                free = np.setdiff1d(np.arange(len(self)), rows)
-                rows[waiting] = np.append(free, -1)[rows_by_name(ours[free], theirs[waiting])]
+        pairs = product(self._identifying, others._identifying)
+        for ours, theirs in sorted(pairs, key=lambda pair: _are_numbers(pair[0])):
+            paired = rows >= 0
+            if _are_numbers(ours) and paired.any() and np.mean(ours[rows[paired]] == theirs[paired]) < 0.5:
+                continue
+            waiting = np.flatnonzero(~paired & (theirs != ""))
+            free = np.setdiff1d(np.arange(len(self)), rows)
+            rows[waiting] = np.append(free, -1)[rows_by_name(ours[free], theirs[waiting])]
         return rows
 
     @cached_property
     def _identifying(self) -> list[pd.Index]:
+        """The namings that can pair genes with those of another data set. Row numbers are the last resort."""
         namings = [names for names in self.namings if not _is_numbering(names)] or [self.index]
         return [unversioned(names) for names in sorted(namings, key=lambda names: not _are_ids(names))]
 
@@ -183,6 +195,10 @@ def as_text(names: Iterable[Any]) -> pd.Index:
             return str(name)
         if isinstance(name, bytes):
             return name.decode()
+        if isinstance(name, Iterable):
+            raise InputError(
+                "A list of genes holds another list.", remedy="Join them into one list of names."
+            )
         if pd.isna(name):
             return ""
         return str(int(name) if isinstance(name, float | np.floating) and name % 1 == 0 else name)
@@ -216,17 +232,31 @@ def unversioned(names: pd.Index) -> pd.Index:
 
 
 def _are_ids(names: pd.Index) -> bool:
+    return _nearly_all_match(names, _ID)
+
+
+def _are_numbers(names: pd.Index) -> bool:
+    return _nearly_all_match(names, r"\d+")
+
+
+def _nearly_all_match(names: pd.Index, pattern: str) -> bool:
     known = names[names != ""]
-    some = known[:: max(1, len(known) // 200)]
-    return len(some) > 0 and bool(some.str.fullmatch(_ID).mean() > 0.9)
+    some = known[evenly_spaced(len(known), 200)]
+    return len(some) > 0 and bool(some.str.fullmatch(pattern).mean() > 0.9)
 
 
 def _is_numbering(names: pd.Index) -> bool:
-    """Whether the names are the row numbers that a table without names is given."""
-    return len(names) > 0 and names[0] == "0" and names.equals(as_text(range(len(names))))
+    """Whether the names only count the rows, from 0 as Python does or from 1 as R does."""
+    if not len(names) or names[0] not in ("0", "1"):
+        return False
+    return names.equals(as_text(range(int(names[0]), int(names[0]) + len(names))))
 
 
 def _names_genes(names: pd.Index) -> bool:
-    """A column with a likely heading can still hold kinds, whose few values repeat, or descriptions."""
+    """A column with a likely heading can still hold row numbers, a few repeated kinds, or descriptions."""
     known = names[names != ""]
-    return known.nunique() > 0.25 * len(known) and known[:200].str.contains(" ").mean() < 0.5
+    return (
+        not _is_numbering(names)
+        and known.nunique() > 0.25 * len(known)
+        and known[:200].str.contains(" ").mean() < 0.5
+    )

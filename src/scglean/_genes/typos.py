@@ -19,6 +19,9 @@ from scglean._genes.names import GeneNames
 #: The most names that a list may lack for a slip, and for another keystroke, to count as a typo.
 _MAX_LACKING_FOR_SLIP = 20
 _MAX_LACKING_FOR_KEYSTROKE = 2
+#: Nearly every name of three letters is a keystroke from some gene.
+_MIN_LENGTH = 4
+_ABBREVIATIONS = {"mt": "mitochondrial", "rp": "ribosomal", "hb": "haemoglobin"}
 
 
 def find_typo(lacking: list[str], genes: GeneNames, listed: np.ndarray) -> tuple[str, str] | None:
@@ -45,6 +48,8 @@ def find_typo(lacking: list[str], genes: GeneNames, listed: np.ndarray) -> tuple
     n_with_stem = Counter(map(_stem, known))
     for name in doubtful:
         typed = _plain(name)
+        if len(typed) < _MIN_LENGTH:
+            continue
         near = _slips(typed) & known.keys()
         if not near and len(lacking) <= _MAX_LACKING_FOR_KEYSTROKE and n_with_stem[_stem(typed)] < 2:
             near = {other for other in _keystrokes(typed) & known.keys() if not _are_siblings(typed, other)}
@@ -55,6 +60,8 @@ def find_typo(lacking: list[str], genes: GeneNames, listed: np.ndarray) -> tuple
 
 def _meant_family(name: str) -> str | None:
     word = name.lower()
+    if word in _ABBREVIATIONS:
+        return _ABBREVIATIONS[word]
     begun = [family for family in FAMILIES if len(word) >= 4 and family.startswith(word)]
     return next(iter(begun or get_close_matches(word, FAMILIES, cutoff=0.8)), None)
 

@@ -16,6 +16,9 @@ from anndata import AnnData
 
 from scglean._adata.tables import gene_names, in_memory, is_lazy_table
 from scglean._calls.entry_point import entry_point
+from scglean._calls.messages import (
+    InputError,
+)
 from scglean._io.scratch import move_all, scratch_folder
 from scglean._matrix.storage import is_dask
 
@@ -65,14 +68,14 @@ def write(adata: AnnData, path: str | PathLike[str]) -> None:
 
 def _check_target(adata: AnnData, target: Path, suffix: str) -> None:
     if suffix not in _SUFFIXES:
-        raise ValueError(f"The path must end in .h5ad or .zarr, but is {target.name!r}.")
+        raise InputError(f"The path must end in .h5ad or .zarr, but is {target.name!r}.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder {str(target.parent)!r} does not exist. Create it first.")
     if target.is_dir() and (suffix != ".zarr" or (any(target.iterdir()) and not _is_store(target))):
-        raise ValueError(f"{str(target)!r} is a folder of other files, and would be lost. Pass another path.")
+        raise InputError(f"{str(target)!r} is a folder of other files, and would be lost. Pass another path.")
     for source in _files_read_by(adata):
         if target.is_relative_to(source) or source.is_relative_to(target):
-            raise ValueError(
+            raise InputError(
                 f"adata still reads from {str(source)!r}, so that cannot be replaced. Pass another path, or "
                 "write adata.to_memory()."
             )

@@ -7,8 +7,9 @@ from scglean._matrix.matrix import with_values
 
 
 def overlay(block: sparse.csr_array, values: np.ndarray, columns: np.ndarray) -> sparse.csr_array:
-    """``block`` with its ``columns`` replaced by the dense ``values``. Zeros are not stored."""
-    order, kept = np.argsort(columns), np.ones(block.shape[1], dtype=np.float32)
+    """Return ``block`` with its ``columns`` replaced by the dense ``values``. Zeros are not stored."""
+    order = np.argsort(columns)
+    kept = np.ones(block.shape[1], dtype=np.float32)
     kept[columns] = 0
     n_rows, n_columns = values.shape
     indices = np.tile(columns[order].astype(np.int32), n_rows)
@@ -22,7 +23,8 @@ class RowStack:
 
     def __init__(self, n_columns: int) -> None:
         self._n_columns = n_columns
-        self._data, self._indices = np.empty(0, dtype=np.float32), np.empty(0, dtype=np.int32)
+        self._data = np.empty(0, dtype=np.float32)
+        self._indices = np.empty(0, dtype=np.int32)
         self._row_ends = [np.zeros(1, dtype=np.int64)]
 
     def append(self, block: sparse.csr_array) -> None:
@@ -34,7 +36,7 @@ class RowStack:
         self._row_ends.append(block.indptr[1:].astype(np.int64) + start)
 
     def matrix(self) -> sparse.csr_matrix:
-        """All the rows, in the class that every scanpy function takes. Append no more after it."""
+        """Return all the rows, in the class that every scanpy function takes. Append no more after it."""
         indptr = np.concatenate(self._row_ends)
         shape = (len(indptr) - 1, self._n_columns)
         return sparse.csr_matrix((self._data, self._indices, indptr), shape=shape)

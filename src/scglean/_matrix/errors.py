@@ -62,8 +62,8 @@ class MixedScaleError(MatrixError):
     def describe(
         self, matrix: Part, row: Callable[[int], str], column: Callable[[int], str]
     ) -> tuple[Part, ...]:
-        one, other = (f"{scale}, such as {row(first)}" for scale, first in self.first_rows.items())
-        return matrix, f" {self.fault}: some rows hold {one}, and others {other}."
+        kinds = [f"{scale}, such as {row(first)}" for scale, first in self.first_rows.items()]
+        return matrix, f" {self.fault}: some rows hold {kinds[0]}, and others {kinds[1]}."
 
 
 class GeneError(MatrixError):

@@ -11,6 +11,9 @@ import pandas as pd
 from joblib import cpu_count
 from scipy import sparse
 
+from scglean._calls.messages import (
+    InputError,
+)
 from scglean._calls.progress import progress_bar
 from scglean._matrix.storage import bands, blocks_of, is_dask, on_disk, read_band, read_blocks, spans
 
@@ -41,18 +44,21 @@ class Matrix:
     """
 
     def __init__(self, data: Any, columns: np.ndarray | None = None, *, progress: bool = False) -> None:
+        refuse_anndata(data)
         if sparse.issparse(data):
             data = data.tocsr()  # row slices of the other formats cost a whole pass each
         elif isinstance(data, pd.DataFrame) or not hasattr(data, "shape"):
             data = np.asarray(data, dtype=np.float32)
         if len(data.shape) != 2 or 0 in data.shape:
-            raise ValueError(f"Expected a matrix of cells by genes, but its shape is {tuple(data.shape)}.")
-        self.data, self.columns, self.progress = data, columns, progress
+            raise InputError(f"Expected a matrix of cells by genes, but its shape is {tuple(data.shape)}.")
+        self.data = data
+        self.columns = columns
+        self.progress = progress
         self._bands = bands(data)
 
     @property
     def shape(self) -> tuple[int, int]:
-        """(n_cells, n_genes)."""
+        """The numbers of cells and of genes."""
         return self.data.shape[0], self.data.shape[1] if self.columns is None else len(self.columns)
 
     @property
@@ -61,45 +67,46 @@ class Matrix:
         return sparse.issparse(self.data) or isinstance(self.data, np.ndarray)
 
     def genes(self, columns: np.ndarray | None) -> "Matrix":
-        """These of its columns, in this order. Nothing is read."""
+        """Return the matrix of these columns, in this order. Nothing is read."""
         chosen = copy(self)
         if columns is not None:
             chosen.columns = columns if self.columns is None else self.columns[columns]
         return chosen
 
     def with_all_features(self) -> "Matrix":
-        """Every column of the data, gene or not."""
+        """Return the matrix of every column of the data, gene or not."""
         return Matrix(self.data, progress=self.progress)
 
     def map(self, function: BlockFunction[Result]) -> Iterator[Result]:
-        """A pass: ``function`` of each block, in order. It runs in threads, or on Dask's workers."""
+        """Make a pass: yield ``function`` of each block, in order. It runs in threads or on Dask."""
         with progress_bar("Reading cells", self.shape[0], show=self.progress) as bar:
-            for span, results in self._on_dask(function) if is_dask(self.data) else self._here(function):
+            by_band = self._on_dask(function) if is_dask(self.data) else self._in_threads(function)
+            for span, results in by_band:
                 yield from results
                 bar.update(span.stop - span.start)
 
     def blocks(self, columns: np.ndarray | None = None) -> Iterator[tuple[slice, sparse.csr_array]]:
-        """The blocks themselves, each with its place."""
+        """Yield the blocks themselves, each with the rows that it holds."""
         if not is_dask(self.data):
             return self.genes(columns).map(lambda span, block: (span, block))
         # One chunk at a time, or the whole matrix would come to this process at once.
         return (pair for _, pairs in self.genes(columns)._on_dask(lambda *pair: pair, 1) for pair in pairs)
 
     def take(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> sparse.csr_array:
-        """The given rows (ascending) and columns (any order), in memory."""
+        """Load the given rows (ascending) and columns (any order)."""
         parts = self.genes(columns).map(
             lambda span, block: block if rows is None else among(rows, span, block)
         )
         return sparse.vstack(list(parts), format="csr")
 
     def head(self) -> sparse.csr_array:
-        """The first rows, for a look at the values that costs no pass."""
+        """Load the first rows, for a look at the values that costs no pass."""
         rows = read_band(self.data, slice(0, min(self.shape[0], _HEAD_ROWS)))
         rows = rows.compute() if is_dask(rows) else rows
         return sparse.vstack([block for _, block in blocks_of(rows, 0, self.columns)], format="csr")
 
     def lazy(self, function: BlockFunction[sparse.csr_array], n_columns: int) -> Any:
-        """A sparse Dask array whose rows are ``function`` of the blocks. Nothing is read until it is."""
+        """Return a sparse Dask array whose rows are ``function`` of the blocks. Nothing is read yet."""
         import dask.array
 
         def chunk(span: slice, task: Any) -> Any:
@@ -109,7 +116,7 @@ class Matrix:
 
         return dask.array.concatenate([chunk(*pair) for pair in self._tasks(function)])
 
-    def _here(self, function: BlockFunction[Result]) -> Iterator[tuple[slice, list[Result]]]:
+    def _in_threads(self, function: BlockFunction[Result]) -> Iterator[tuple[slice, list[Result]]]:
         def of_band(band: slice) -> tuple[slice, list[Result]]:
             return band, [function(*pair) for pair in read_blocks(self.data, band, self.columns)]
 
@@ -117,7 +124,8 @@ class Matrix:
             yield from map(of_band, self._bands)
             return
         # Executor.map would run ahead of a slow consumer, until it held the whole matrix.
-        n_threads, pending = min(cpu_count(), _MAX_THREADS), deque[Future]()
+        n_threads = min(cpu_count(), _MAX_THREADS)
+        pending = deque[Future]()
         with ThreadPoolExecutor(n_threads) as pool:
             for band in self._bands:
                 pending.append(pool.submit(of_band, band))
@@ -136,7 +144,7 @@ class Matrix:
             yield from zip(places, dask.compute(*delayed), strict=True)
 
     def _tasks(self, function: BlockFunction[Result]) -> list[tuple[slice, Any]]:
-        """For each chunk of rows, a delayed list of the results of its blocks."""
+        """Return, for each chunk of rows, a delayed list of the results of its blocks."""
         from dask import delayed
 
         if is_dask(data := self.data):
@@ -153,7 +161,8 @@ class _BlockWise:
     """A block function, for chunks of any height."""
 
     def __init__(self, function: BlockFunction, columns: np.ndarray | None) -> None:
-        self.function, self.columns = function, columns
+        self.function = function
+        self.columns = columns
 
     def apply(self, first_row: int, chunk: Any) -> list:
         return [self.function(span, block) for span, block in blocks_of(chunk, first_row, self.columns)]
@@ -163,19 +172,27 @@ def _stack(blocks: list[sparse.csr_array]) -> sparse.csr_matrix:
     return sparse.csr_matrix(sparse.vstack(blocks, format="csr"))
 
 
+def refuse_anndata(data: Any) -> None:
+    """An AnnData has a shape and rows too, so it would pass for a matrix, and fail much later."""
+    if hasattr(data, "obs_names"):
+        raise InputError(
+            "The estimators take a matrix.", remedy="Pass adata.X, or call the function of sg.tl or sg.pp."
+        )
+
+
 def as_matrix(data: Any, *, progress: bool = False) -> Matrix:
-    """``data`` itself if it is already a :class:`Matrix`."""
+    """Wrap ``data``, unless it is a :class:`Matrix` already."""
     return data if isinstance(data, Matrix) else Matrix(data, progress=progress)
 
 
 def among(rows: np.ndarray, span: slice, block: sparse.csr_array) -> sparse.csr_array:
-    """Those of the ascending ``rows`` that a block holds."""
+    """Pick, from a block that holds the rows ``span``, those that are among the ascending ``rows``."""
     wanted = rows[slice(*np.searchsorted(rows, [span.start, span.stop]))] - span.start
     return block if len(wanted) == block.shape[0] else block[wanted]
 
 
 def with_values(like: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
-    """A matrix with the pattern of ``like`` and other values.
+    """Return a matrix with the pattern of ``like`` and other values.
 
     The pattern is copied: SciPy sorts indices in place unasked, which would scramble ``like``.
     """
@@ -183,5 +200,5 @@ def with_values(like: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
 
 
 def per_entry(block: sparse.csr_array, of_row: np.ndarray) -> np.ndarray:
-    """A value for each row, repeated for each of the row's stored entries."""
+    """Repeat a value for each row once for each of the row's stored entries."""
     return np.repeat(of_row, np.diff(block.indptr))

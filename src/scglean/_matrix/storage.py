@@ -18,17 +18,17 @@ PlacedBlock = tuple[slice, sparse.csr_array]
 
 
 def is_dask(data: Any) -> bool:
-    """Without importing it."""
+    """Tell a Dask array, without importing Dask."""
     return hasattr(data, "__dask_graph__")
 
 
 def spans(length: int, step: int) -> list[slice]:
-    """Consecutive slices that cover ``length``."""
+    """Return consecutive slices that cover ``length``."""
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
 def bands(data: Any) -> list[slice]:
-    """The rows of each band. Those of a Dask array are its chunks."""
+    """Return the rows of each band. Those of a Dask array are its chunks."""
     if is_dask(data):
         ends = np.cumsum(data.chunks[0]).tolist()
         return [slice(end - height, end) for end, height in zip(ends, data.chunks[0], strict=True)]
@@ -39,7 +39,7 @@ def bands(data: Any) -> list[slice]:
 
 
 def read_band(data: Any, rows: slice) -> Any:
-    """These rows, in memory. A sparse result is CSR, and shares nothing with ``data``."""
+    """Load these rows. A sparse result is CSR, and shares nothing with ``data``."""
     if sparse.issparse(data):
         return _csr_rows(data.data, data.indices, data.indptr, rows, data.shape[1])
     if on_disk(data, "csr"):  # anndata's own slicing can take longer than the reading
@@ -52,7 +52,7 @@ def read_band(data: Any, rows: slice) -> Any:
 
 
 def read_blocks(data: Any, band: slice, columns: np.ndarray | None) -> Iterator[PlacedBlock]:
-    """A band's blocks, each with its place: float32 and sorted, without duplicates or stored zeros."""
+    """Yield a band's blocks with their rows: float32 and sorted, without duplicates or stored zeros."""
     rows = read_band(data, band)
     if rows.shape[0] <= _block_height(rows):
         yield band, _clean(rows, columns)  # without a second copy
@@ -61,7 +61,7 @@ def read_blocks(data: Any, band: slice, columns: np.ndarray | None) -> Iterator[
 
 
 def blocks_of(band: Any, first_row: int, columns: np.ndarray | None) -> Iterator[PlacedBlock]:
-    """The same, of a band of any height that is in memory and must stay as it is."""
+    """Yield the blocks of a band of any height that is in memory, and must stay as it is."""
     band = band.tocsr() if sparse.issparse(band) else band
     for span in bands(band):
         yield slice(first_row + span.start, first_row + span.stop), _clean(read_band(band, span), columns)
@@ -78,24 +78,29 @@ def _block_height(data: Any) -> int:
 
 def _csr_rows(values: Any, indices: Any, indptr: Any, rows: slice, n_columns: int) -> sparse.csr_array:
     # SciPy's own slice converts the whole matrix if its two index arrays differ in type, as a file's may.
-    ends, copy = indptr[rows.start : rows.stop + 1], isinstance(values, np.ndarray)
+    ends = indptr[rows.start : rows.stop + 1]
     entries = slice(int(ends[0]), int(ends[-1]))
-    parts = values[entries].astype(np.float32, copy=copy), indices[entries].astype(np.int32, copy=copy)
-    return sparse.csr_array((*parts, (ends - ends[0]).astype(np.int32)), shape=(len(ends) - 1, n_columns))
+    copy = isinstance(values, np.ndarray)  # what comes from a file is ours already
+    values = values[entries].astype(np.float32, copy=copy)
+    indices = indices[entries].astype(np.int32, copy=copy)
+    indptr = (ends - ends[0]).astype(np.int32)
+    return sparse.csr_array((values, indices, indptr), shape=(len(ends) - 1, n_columns))
 
 
 def _clean(raw: Any, columns: np.ndarray | None) -> sparse.csr_array:
-    """May change a sparse ``raw``."""
+    """Turn rows of any type into a clean block. A sparse ``raw`` may be changed."""
     raw = sparse.csr_array(raw, dtype=np.float32) if sparse.issparse(raw) else np.asarray(raw)
     if columns is not None:
         raw = raw[:, columns]
     if not sparse.issparse(raw):
         # SciPy's own conversion goes through coordinates, and takes five times as long.
-        stored = (values := raw.astype(np.float32, copy=False)) != 0
+        values = raw.astype(np.float32, copy=False)
+        stored = values != 0
         indices = np.broadcast_to(np.arange(raw.shape[1], dtype=np.int32), raw.shape)[stored]
         indptr = np.append(0, np.cumsum(np.count_nonzero(stored, axis=1))).astype(np.int32)
         return sparse.csr_array((values[stored], indices, indptr), shape=raw.shape)
-    raw.indices, raw.indptr = (part.astype(np.int32, copy=False) for part in (raw.indices, raw.indptr))
+    raw.indices = raw.indices.astype(np.int32, copy=False)
+    raw.indptr = raw.indptr.astype(np.int32, copy=False)
     raw.sum_duplicates()
     if not raw.data.all():
         raw.eliminate_zeros()

@@ -1,6 +1,7 @@
 """The statistics pass: one read of a matrix, for what every method needs to know of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -49,44 +50,41 @@ def summarise(matrix: Matrix, rng: np.random.Generator, n_sampled: int = TRAININ
 
 
 def scan(matrix: Matrix, rows: np.ndarray, *, allow_nan: bool = False) -> Summary:
-    """The same, keeping the given ``rows``, which ascend."""
-
-    def of_block(span: slice, block: sparse.csr_array) -> tuple:
-        totals, flags = row_totals(block), {"negative": block.data < 0}
-        if not np.isfinite(totals).all():
-            flags |= {"infinite": np.isinf(block.data), "NaN": np.isnan(block.data)}
-        found = {name: _first_entry(block, flag, span) for name, flag in flags.items() if flag.any()}
-        examples = [(span.start + of_kind, block[of_kind]) for of_kind in _whole_and_fractional_rows(block)]
-        return found, totals, among(rows, span, block), examples
-
-    library_sizes, parts = [], []
-    examples: list[tuple[np.ndarray, sparse.csr_array]] = []
-    faults: dict[str, tuple[int, int]] = {}
-    n_examples = [0, 0]
-    for found, totals, part, by_kind in matrix.map(of_block):
-        for name in ("infinite",) if allow_nan else ("NaN", "infinite"):
-            if name in found:
-                raise EntryError(f"holds {name} values", *found[name])
-        faults = found | faults
-        library_sizes.append(totals)
-        parts.append(part)
-        for kind, (places, values) in enumerate(by_kind):
-            n_wanted = min(_N_EXAMPLES - n_examples[kind], len(places))
-            if n_wanted or not examples:
-                examples.append((places[:n_wanted], values[:n_wanted]))
-                n_examples[kind] += n_wanted
+    """Check every value, total each cell, and keep the given ``rows``, which ascend."""
+    refused = ("infinite",) if allow_nan else ("NaN", "infinite")
+    parts = []
+    examples = sparse.csr_array((0, matrix.shape[1]), dtype=np.float32)
+    example_rows = np.empty(0, dtype=np.int64)
+    for part in matrix.map(partial(_summarise_block, rows)):
+        for fault in refused:
+            part.refuse(fault)
+        examples = sparse.vstack([examples, part.examples], format="csr")
+        kept = np.concatenate(_whole_and_fractional_rows(examples))
+        examples = examples[kept]
+        example_rows = np.concatenate([example_rows, part.example_rows])[kept]
+        parts.append(replace(part, examples=examples[:0]))
     return Summary(
-        np.concatenate(library_sizes),
-        rows,
-        sparse.vstack(parts, format="csr"),
-        faults,
-        np.concatenate([places for places, _ in examples]),
-        sparse.vstack([values for _, values in examples], format="csr"),
+        library_sizes=np.concatenate([part.library_sizes for part in parts]),
+        rows=rows,
+        sample=sparse.vstack([part.sample for part in parts], format="csr"),
+        faults={fault: place for part in reversed(parts) for fault, place in part.faults.items()},
+        example_rows=example_rows,
+        examples=examples,
     )
 
 
+def _summarise_block(rows: np.ndarray, span: slice, block: sparse.csr_array) -> Summary:
+    totals = row_totals(block)
+    is_faulty = {"negative": block.data < 0}
+    if not np.isfinite(totals).all():
+        is_faulty |= {"infinite": np.isinf(block.data), "NaN": np.isnan(block.data)}
+    faults = {fault: _first_entry(block, flags, span) for fault, flags in is_faulty.items() if flags.any()}
+    examples = np.concatenate(_whole_and_fractional_rows(block))
+    return Summary(totals, rows[:0], among(rows, span, block), faults, span.start + examples, block[examples])
+
+
 def _whole_and_fractional_rows(block: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """The first rows of a block that hold only whole numbers, and the first that hold mostly fractions."""
+    """Find the first rows that hold only whole numbers, and the first that hold mostly fractions."""
     n_entries = np.diff(block.indptr)
     is_fraction = block.data > np.floor(block.data)
     n_fractions = row_totals(block, is_fraction) if is_fraction.any() else np.zeros(len(n_entries))
@@ -96,7 +94,7 @@ def _whole_and_fractional_rows(block: sparse.csr_array) -> tuple[np.ndarray, np.
 
 
 def _first_entry(block: sparse.csr_array, flagged: np.ndarray, span: slice) -> tuple[int, int]:
-    """The row, in the whole matrix, and the column of a block's first flagged entry."""
+    """Return the row, in the whole matrix, and the column of a block's first flagged entry."""
     position = int(flagged.argmax())
     row = int(np.searchsorted(block.indptr, position, side="right")) - 1
     return span.start + row, int(block.indices[position])

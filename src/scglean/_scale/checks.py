@@ -8,69 +8,102 @@ from scipy import sparse
 from scglean._calls.messages import Wording
 from scglean._matrix.errors import MatrixError, MixedScaleError, NotCountsError
 from scglean._matrix.moments import row_totals
+from scglean._matrix.sampling import evenly_spaced
 from scglean._matrix.summary import MIN_ENTRIES, Summary
 from scglean._scale.detection import (
     MAX_LOG,
+    N_INSPECTED_ROWS,
     Scale,
     bases_by_row,
-    has_a_unit_per_cell,
+    is_divided_counts,
     scale_of,
     share_of_fractions,
+    without_missing,
 )
 
 logger = logging.getLogger(__name__)
 
 
+#: A row of whole numbers up to this could be binary logarithms: those of 1, 3 and 7 molecules.
+_MAX_WHOLE_LOG = 3
+
+
 def checked_scale(summary: Summary) -> Scale:
     """Return the scale of a matrix, all of whose rows must be on it."""
-    step = max(1, len(summary.rows) // 300)
-    rows = sparse.vstack([summary.sample[::step], summary.examples], format="csr")
-    rows.data[np.isnan(rows.data)] = 0
-    rows.eliminate_zeros()
-    filled = np.diff(rows.indptr) >= MIN_ENTRIES
-    if filled.any() and (mixture := _two_scales(rows[filled])) is not None:
-        places = np.concatenate([summary.rows[::step], summary.example_rows])[filled]
-        raise MixedScaleError({scale: int(places[flags].min()) for scale, flags in mixture.items()})
+    some = evenly_spaced(len(summary.rows), N_INSPECTED_ROWS)
+    places = np.concatenate([summary.rows[some], summary.example_rows])
+    rows = without_missing(sparse.vstack([summary.sample[some], summary.examples], format="csr"))
+    is_telling = np.diff(rows.indptr) >= MIN_ENTRIES
+    if is_telling.any():
+        described = _Rows(rows[is_telling])
+        mixture = _logged_among_others(described) or _normalised_among_counts(described)
+        if mixture is not None:
+            raise MixedScaleError(
+                {name: int(places[is_telling][flags].min()) for name, flags in mixture.items()}
+            )
     scale = scale_of(summary.sample)
     logger.info("The scale of the values: %s.", scale)
     return scale
 
 
-def _two_scales(rows: sparse.csr_array) -> dict[str, np.ndarray] | None:
-    """Flag two sets of rows that cannot be on one scale, under what each holds."""
-    fractions = row_totals(rows, rows.data != np.rint(rows.data)) / np.diff(rows.indptr)
-    largest = np.maximum.reduceat(rows.data, rows.indptr[:-1])
-    smallest = np.minimum.reduceat(rows.data, rows.indptr[:-1])
-    # The binary logarithms of 1, 3 and 7 molecules are whole numbers too.
-    counts = (fractions == 0) & (smallest > 0) & (largest > 3)
-    small = (fractions > 0) & (largest <= MAX_LOG)
-    if small.any() and (scale := scale_of(rows[small])).kind in ("log-normalised", "scaled"):
-        # Without proof of a logarithm, only a wide gap tells such rows from shallow fractional counts.
-        proven = scale.measured or (scale.kind == "scaled" and np.mean(rows[small].data < 0) > 0.1)
-        far_above = largest > max(MAX_LOG, 10 * largest[small].max())
-        has_gap = not (~small & ~far_above & (fractions > 0)).any()
-        unlogged = (counts & proven) | (far_above & has_gap & ((smallest > 0) | (scale.kind != "scaled")))
-        if unlogged.any():
-            held = "counts" if counts[unlogged].all() else "unlogged values"
-            return {held: unlogged, "scaled values" if scale.kind == "scaled" else "logarithms": small}
-        if scale.measured:
-            bases = bases_by_row(rows) if smallest.min() > 0 else np.full(len(small), np.nan)
-            other = ~np.isnan(bases) & (bases != scale.base)
-            if other.sum() > max(2, 0.05 * len(other)):
-                return {str(scale): bases == scale.base, "values on another scale": other}
-    normalised = (fractions > 0.9) & (smallest > 0)
-    if normalised.sum() > 2 and counts.any():
-        totals = row_totals(rows)
-        usual = np.median(totals[normalised])
-        if np.allclose(totals[normalised], usual, rtol=1e-3):
-            counts &= ~np.isclose(totals, usual, rtol=1e-2)  # a library can divide the target by chance
-        elif has_a_unit_per_cell(rows[normalised]) and np.mean(bases_by_row(rows[normalised]) == 0) > 0.5:
-            counts &= (smallest == 1) & (np.mean(counts & (smallest == 1)) > 0.2)
-        else:
-            return None
-        if counts.any():
-            return {"counts": counts, "normalised values": normalised}
+class _Rows:
+    """Rows that are not empty, with what each shows of its own scale."""
+
+    def __init__(self, values: sparse.csr_array) -> None:
+        self.values = values
+        self.fractions = row_totals(values, values.data != np.rint(values.data)) / np.diff(values.indptr)
+        self.largest = np.maximum.reduceat(values.data, values.indptr[:-1])
+        self.smallest = np.minimum.reduceat(values.data, values.indptr[:-1])
+        self.are_counts = (self.fractions == 0) & (self.smallest > 0) & (self.largest > _MAX_WHOLE_LOG)
+
+
+def _logged_among_others(rows: _Rows) -> dict[str, np.ndarray] | None:
+    """Flag logged or scaled rows, and rows that cannot be on their scale, under what each set holds."""
+    are_small = (rows.fractions > 0) & (rows.largest <= MAX_LOG)
+    if not are_small.any():
+        return None
+    scale = scale_of(rows.values[are_small])
+    if scale.kind not in ("log-normalised", "scaled"):
+        return None
+    is_scaled = scale.kind == "scaled"
+    is_proven = scale.measured or (is_scaled and np.mean(rows.values[are_small].data < 0) > 0.1)
+    unlogged = rows.are_counts & is_proven
+    # Without proof of a logarithm, only a wide gap tells the small rows from shallow fractional counts.
+    are_far_above = rows.largest > max(MAX_LOG, 10 * rows.largest[are_small].max())
+    if not ((rows.fractions > 0) & ~are_small & ~are_far_above).any():
+        # A z-score can be large, but a row of them cannot be so on average.
+        means = row_totals(rows.values) / np.diff(rows.values.indptr)
+        are_intensities = (rows.smallest > 0) | (means > rows.largest[are_small].max())
+        unlogged |= are_far_above & (are_intensities | (not is_scaled))
+    if unlogged.any():
+        held = "counts" if rows.are_counts[unlogged].all() else "unlogged values"
+        return {held: unlogged, "scaled values" if is_scaled else "logarithms": are_small}
+    if scale.measured and rows.smallest.min() > 0:
+        bases = bases_by_row(rows.values)
+        others = ~np.isnan(bases) & (bases != scale.base)
+        if others.sum() > max(2, 0.05 * len(others)):  # rounding can mislead a few rows
+            return {str(scale): bases == scale.base, "values on another scale": others}
     return None
+
+
+def _normalised_among_counts(rows: _Rows) -> dict[str, np.ndarray] | None:
+    """Flag rows of counts, and rows that were divided by their totals.
+
+    A normalised row is whole too where its total happens to divide the target, so those are not counts.
+    """
+    normalised = (rows.fractions > 0.9) & (rows.smallest > 0)
+    if normalised.sum() < 3 or not rows.are_counts.any():
+        return None
+    totals = row_totals(rows.values)
+    target = np.median(totals[normalised])
+    if np.allclose(totals[normalised], target, rtol=1e-3):
+        counts = rows.are_counts & ~np.isclose(totals, target, rtol=1e-2)
+    elif is_divided_counts(rows.values[normalised]):  # genes were dropped afterwards
+        counts = rows.are_counts & (rows.smallest == 1)
+        counts &= counts.mean() > 0.2
+    else:
+        return None
+    return {"counts": counts, "normalised values": normalised} if counts.any() else None
 
 
 def require_counts(summary: Summary, *, check_scale: bool = True) -> None:
@@ -100,7 +133,8 @@ def require_cells(library_sizes: np.ndarray) -> None:
         raise MatrixError("holds only zeros")
     # A real cell is the one that holds the median molecule, unless a few giants hold most of them.
     holder = int(np.searchsorted(np.cumsum(ordered), ordered.sum() / 2))
-    cell, median = ordered[min(max(holder, 10), len(ordered) - 1)], np.median(ordered)
+    cell = ordered[min(max(holder, 10), len(ordered) - 1)]
+    median = np.median(ordered)
     if median < min(100, 0.05 * cell):
         raise MatrixError(
             f"looks unfiltered: the median barcode has {median:.0f} counts and a cell about {cell:.0f}",

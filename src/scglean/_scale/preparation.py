@@ -8,11 +8,21 @@ import numpy as np
 from scipy import sparse
 
 from scglean._calls.arguments import check_choice
+from scglean._calls.messages import Argument
+from scglean._matrix.errors import MatrixError
 from scglean._matrix.matrix import Matrix, with_values
 from scglean._matrix.moments import gene_sums, row_totals, varies
 from scglean._matrix.summary import scan
 from scglean._scale.checks import checked_scale, require_cells
-from scglean._scale.detection import Scale, inspected, looks_bulk, scale_of, share_of_fractions
+from scglean._scale.detection import (
+    MAX_LOG,
+    Scale,
+    inspected,
+    looks_bulk,
+    scale_of,
+    share_of_fractions,
+    zeros_are_missing,
+)
 from scglean._scale.normalise import log_normalise, size_factors
 
 logger = logging.getLogger(__name__)
@@ -27,7 +37,7 @@ STEPS = {
 
 
 def read_rows(matrix: Matrix, rows: np.ndarray, method: str = "auto") -> tuple[sparse.csr_array, str]:
-    """The ``rows``, and which of :data:`STEPS` they need. One pass, which checks every value."""
+    """Return the ``rows``, and which of :data:`STEPS` they need. The pass checks every value."""
     check_choice("prepare", method, ("auto", *STEPS))
     summary = scan(matrix, rows, allow_nan=True)
     if "NaN" in summary.faults and (method == "cells" or not looks_bulk(summary.sample)):
@@ -49,6 +59,12 @@ def prepared_scale(sample: sparse.csr_array, method: str, log_base: float | None
     scale = scale_of(sample)
     if log_base is None:
         return scale
+    largest = np.nanmax(np.abs(sample.data))
+    if largest * math.log2(log_base) > MAX_LOG or (scale.kind == "counts" and not looks_bulk(sample)):
+        raise MatrixError(
+            f"cannot hold logarithms to base {log_base:.3g}: it holds {scale.kind}, of up to {largest:.3g}",
+            ("Drop ", Argument("log_base"), ", which describes values that are already logged."),
+        )
     return Scale("scaled" if np.nanmin(sample.data) < 0 else "log-normalised", log_base, measured=True)
 
 
@@ -76,40 +92,38 @@ class Preparation:
     unit: float = 1.0  #: what intensities are divided by before their logarithm
     reference: np.ndarray | None = None  #: (n_genes,) mean log counts; NaN for a gene with a zero
     fill: np.ndarray | None = None  #: (n_genes,) the prepared value that stands in for a missing one
+    zeros_are_missing: bool = False
 
     @classmethod
     def fit(cls, sample: sparse.csr_array, method: str) -> "Preparation":
         """Learn the filter, the reference sample and the genes' means."""
-        # A constant count would vary once it was divided by size factors.
         if method == "cells":
             totals = row_totals(sample)
+            # A constant count would vary once it was divided by size factors.
             return cls(method, varies(sample), float(np.median(totals[totals > 0])))
+        fills_zeros = method == "none" and zeros_are_missing(sample, scale_of(sample))
+        if fills_zeros:
+            logger.info("Zeros lie far below every other value, and are taken as missing.")
+            sample = _zeros_as_nan(sample)
         missing = np.isnan(sample.data)
         n_known = sample.shape[0] - np.bincount(sample.indices[missing], minlength=sample.shape[1])
-        fitted = cls(method, n_known > sample.shape[0] / 2)
+        usable = n_known > sample.shape[0] / 2
+        n_known = np.maximum(n_known, 1)
+        reference = None
         if method == "bulk_counts":
-            logs = gene_sums(sample, np.nan_to_num(np.log(sample.data))) / np.maximum(n_known, 1)
-            usable = fitted.usable & (gene_sums(sample, sample.data >= 10) >= min(3, sample.shape[0]))
+            usable &= gene_sums(sample, sample.data >= 10) >= min(3, sample.shape[0])
             usable &= varies(with_values(sample, np.nan_to_num(sample.data)))
-            detected = gene_sums(sample, ~missing) / np.maximum(n_known, 1)
-            # One failed library must not leave the reference without genes.
-            steady = usable & (detected >= np.quantile(detected, 0.9))
-            reference = np.where(steady, logs / np.maximum(detected, 1e-9), np.nan)
-            fitted = replace(fitted, usable=usable, reference=reference)
-        elif method == "arcsinh" and (negative := sample.data[sample.data < 0]).size:
-            # Negative values are pure noise. arcsinh is linear within three of its standard deviations.
-            fitted = replace(fitted, unit=-4 * float(np.median(negative)))
-        elif method == "log" and sample.nnz == np.prod(sample.shape):
-            # Without zeros there is no need to add 1, which would flatten the changes among ratios near 1.
-            fitted = replace(fitted, unit=min(1.0, float(np.nanquantile(sample.data, 0.01)) / 10))
-        prepared = fitted(sample)
-        sums = np.ones(sample.shape[0]) @ with_values(sample, np.where(missing, 0.0, prepared.data))
-        return replace(fitted, fill=(sums / np.maximum(n_known, 1)).astype(np.float32))
+            reference = _reference_sample(sample, usable, n_known)
+        fitted = cls(method, usable, unit=_unit(sample, method), reference=reference)
+        sums = gene_sums(sample, np.where(missing, 0.0, fitted(sample).data))
+        return replace(fitted, fill=(sums / n_known).astype(np.float32), zeros_are_missing=fills_zeros)
 
     def __call__(self, rows: sparse.csr_array) -> sparse.csr_array:
-        """Each row by itself: no row's result depends on the others'."""
+        """Prepare each row by itself: no row's result depends on the others'."""
         if self.method == "cells":
             return log_normalise(rows, size_factors(row_totals(rows), self.target_sum))
+        if self.zeros_are_missing:
+            rows = _zeros_as_nan(rows)
         if self.reference is not None:
             rows = log_normalise(rows, median_of_ratios(rows, self.reference))
         elif self.method == "log":
@@ -121,8 +135,36 @@ class Preparation:
         return rows
 
 
+def _zeros_as_nan(rows: sparse.csr_array) -> sparse.csr_array:
+    dense = rows.toarray()
+    return sparse.csr_array(np.where(dense == 0, np.nan, dense))
+
+
+def _reference_sample(counts: sparse.csr_array, usable: np.ndarray, n_known: np.ndarray) -> np.ndarray:
+    """Return the mean log count of the genes that nearly every sample detects, and NaN for the others."""
+    log_sums = gene_sums(counts, np.nan_to_num(np.log(counts.data)))
+    detected = gene_sums(counts, ~np.isnan(counts.data)) / n_known
+    # One failed library must not leave the reference without genes.
+    steady = usable & (detected >= np.quantile(detected, 0.9))
+    return np.where(steady, log_sums / n_known / np.maximum(detected, 1e-9), np.nan)
+
+
+def _unit(sample: sparse.csr_array, method: str) -> float:
+    """Return what the values are divided by, so that their own unit does not flatten the logarithm."""
+    if method == "arcsinh" and (sample.data < 0).any():
+        # Negative values are pure noise. arcsinh is linear within three of its standard deviations.
+        return -4 * float(np.median(sample.data[sample.data < 0]))
+    if method != "log":
+        return 1.0
+    if sample.nnz == np.prod(sample.shape):
+        # Without zeros there is no need to add 1, which would flatten the changes among ratios near 1.
+        return min(1.0, float(np.nanquantile(sample.data, 0.01)) / 10)
+    total = float(np.nanmedian(row_totals(sample)))
+    return total / 1e4 if 0 < total < 101 else 1.0  # proportions and percentages, as counts per 10,000
+
+
 def median_of_ratios(counts: sparse.csr_array, reference: np.ndarray) -> np.ndarray:
-    """DESeq's size factors against a fixed ``reference``. A row that shares no gene with it gets 1."""
+    """Return DESeq's size factors against a fixed ``reference``, and 1 for a row that shares no gene."""
     ratios = np.split(np.log(counts.data) - reference[counts.indices], counts.indptr[1:-1])
     known = (row[~np.isnan(row)] for row in ratios)
     return np.exp([np.median(row) if len(row) else 0 for row in known]).astype(np.float32)

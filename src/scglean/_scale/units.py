@@ -20,11 +20,11 @@ class CountUnits:
     base: float = math.e
 
     def molecules(self, block: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
-        """The counts, and what each cell's are divided by before the logarithm."""
+        """Return the counts, and what each cell's are divided by before the logarithm."""
         return block, size_factors(row_totals(block), self.target_sum)
 
     def observed(self, block: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
-        """The input's own values in the units of the output."""
+        """Return the input's own values in the units of the output."""
         return log_normalise(block, factors)
 
 
@@ -48,10 +48,11 @@ class LogUnits:
         return cls(base, bool(counts.max() == 1 or np.sum(telling == np.rint(telling)) > 0.8 * len(telling)))
 
     def molecules(self, block: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
-        """The counts behind the values, and what each cell's were divided by before the logarithm."""
+        """Return the counts behind the values, and what each cell's were divided by before the logarithm."""
         linear = np.expm1(block.data.astype(np.float64) * np.log(self.base))
         lengths = np.diff(block.indptr)
-        starts, unit = block.indptr[:-1][lengths > 0], np.ones(len(lengths))
+        starts = block.indptr[:-1][lengths > 0]
+        unit = np.ones(len(lengths))
         if self.multiples:
             unit[lengths > 0] = np.minimum.reduceat(linear, starts)
         else:
@@ -63,7 +64,7 @@ class LogUnits:
         return with_values(block, counts.astype(np.float32)), (1 / unit).astype(np.float32)
 
     def observed(self, block: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
-        """The input's own values, which are already in the units of the output."""
+        """Return the input's own values, which are already in the units of the output."""
         return block
 
 

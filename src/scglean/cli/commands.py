@@ -68,7 +68,9 @@ def cluster(
 @with_job
 def panel(
     job: Job,
-    n_genes: Annotated[int, Option(min=1, metavar="N", help="The budget.")],
+    n_genes: Annotated[
+        int, Option(min=1, metavar="N", help="How many genes to select, not counting those of --base.")
+    ],
     groupby: Annotated[
         str | None, Option(metavar="COLUMN", help="The cell types; without it, clusters are found.")
     ] = None,
@@ -79,7 +81,7 @@ def panel(
     min_expression: Annotated[
         float | None, Option(help="Counts per 10,000, in a gene's highest type.")
     ] = None,
-    max_expression: Annotated[float | None, Option(help="In the same unit.")] = None,
+    max_expression: Annotated[float | None, Option(help="The upper limit, in the same unit.")] = None,
     batch_key: options.BatchKey = None,
     ignore_batches: options.IgnoreBatches = False,
     evaluate: options.Evaluate = True,
@@ -90,9 +92,9 @@ def panel(
     """Design a gene panel for a targeted assay from a reference."""
     job.call(sg.tl.design_panel)
     if evaluate and groupby is not None:  # clusters of its own making would be no test
-        measured = job.adata.uns["panel"]["base"]
+        base_genes = list(job.result("panel")["base"])
         sizes = [*(size for size in (5, 10, 20, 30, 50, 100, 200) if size < n_genes), n_genes]
-        panels = {"base alone": measured} if measured else None
+        panels = {"base alone": base_genes} if base_genes else None
         job.call(sg.tl.evaluate, selectors=["panel", "wilcoxon", "random"], panels=panels, n_genes=sizes)
     job.write("panel", "Gene panel")
 
@@ -183,8 +185,11 @@ def annotate(
     check_counts: options.CheckCounts = True,
 ) -> None:
     """Give measured cells the labels of a reference."""
-    from scglean.cli.inputs import read_matrix
+    from scglean._adata.results import result_keys
+    from scglean._io.matrices import read_matrix
 
     labelled = read_matrix(reference)
-    job.call(sg.tl.annotate, reference=labelled, key=key or ("panel" if "panel" in labelled.uns else None))
+    if key is None and "panel" in result_keys(labelled, "ranking"):
+        key = "panel"
+    job.call(sg.tl.annotate, reference=labelled, key=key)
     job.write("predicted", "Cell labels")

@@ -49,18 +49,23 @@ class Job:
     _draft: Path = field(init=False)
     _worries: list[str] = field(init=False)
 
-    def call(self, function: Callable[..., Any], *args: Any, **more: Any) -> None:
+    def call(self, function: Callable[..., Any], **more: Any) -> None:
         """Call the library on the data, with each option that it has an argument of the same name for."""
         shared = {name: getattr(self, name) for name in ("layer", "use_raw", "gene_symbols", "random_state")}
         given = self.arguments | shared | {"progress": not self.quiet}
         accepted = signature(function).parameters
+        arguments = {name: value for name, value in given.items() if name in accepted and value is not None}
         self.say(f"Running {function.__name__}")
-        function(
-            self.adata, *args, **{k: v for k, v in given.items() if k in accepted and v is not None} | more
-        )
+        function(self.adata, **arguments | more)
+
+    def result(self, key: str) -> dict[str, Any]:
+        """Return a result that a call has stored."""
+        from scglean._adata.results import read_result
+
+        return read_result(self.adata, key)
 
     def write(self, key: str, title: str) -> None:
-        """The report, the data with the result, and a selector's genes."""
+        """Write the report, the data with the result, and a selector's genes."""
         import matplotlib
 
         from scglean._io.gene_sheets import write_genes
@@ -75,7 +80,7 @@ class Job:
             worries=self._worries,
             gene_symbols=self.gene_symbols,
         )
-        if "ranking" in self.adata.uns[key]:
+        if "ranking" in self.result(key):
             write_genes(sg.get.ranking(self.adata, key, gene_symbols=self.gene_symbols), self._draft)
         sg.write(self.adata, self._draft / "result.h5ad")
 
@@ -88,12 +93,12 @@ class Job:
     def running(self, arguments: dict[str, Any]) -> Iterator[None]:
         """Check the destination and read the inputs, cheapest first. Afterwards, publish the outputs."""
         lists = {name: arguments[name] or [] for name in _GENE_LISTS if name in arguments}
-        read = [*self.inputs, self.samples, arguments.get("reference"), *chain(*lists.values())]
+        named = [*self.inputs, self.samples, arguments.get("reference"), *chain(*lists.values())]
+        input_files = [Path(path) for path in named if path]
+        option_names = [*arguments, *(option.name for option in fields(self) if option.init)]
         with (
-            explaining(
-                [*arguments, *(f.name for f in fields(self) if f.init)], quiet=self.quiet
-            ) as self._worries,
-            staged(self.out, [Path(path) for path in read if path], force=self.force) as self._draft,
+            explaining(option_names, quiet=self.quiet) as self._worries,
+            staged(self.out, input_files, force=self.force) as self._draft,
         ):
             from scglean.cli.inputs import read_gene_options
 
@@ -105,7 +110,6 @@ class Job:
         self.say(f"Done: open {self.out / 'report.html'}")
 
     def _read(self) -> None:
-        from scglean._adata.labels import read_groups
         from scglean.cli.inputs import read_inputs, storable
 
         arguments = self.arguments
@@ -117,23 +121,23 @@ class Job:
         self.adata, batch_key = read_inputs(self.inputs, self.samples, table)
         self.say(f"Read {self.adata.n_obs:,} cells or samples and {self.adata.n_vars:,} features")
         arguments |= {name: storable(column) for name, column in columns.items()}
-        if not arguments.get("ignore_batches", True):
-            arguments["batch_key"] = arguments["batch_key"] or batch_key
+        if batch_key and not arguments.get("ignore_batches", True) and not arguments["batch_key"]:
+            self.say("Each input is taken as a batch")
+            arguments["batch_key"] = batch_key
         if arguments.get("evaluate") and arguments["groupby"] is not None:
             self._check_folds()
-        read_groups(self.adata, arguments.get("split_by"))
 
     def _check_folds(self) -> None:
         """A cross-validation that cannot be done must not wait for the selection to finish."""
         import numpy as np
 
         from scglean._adata.labels import read_classes, read_groups
-        from scglean.estimators.evaluation.design import plan_folds
+        from scglean.estimators.evaluation.study import plan_design
 
         classes = read_classes(self.adata, self.arguments["groupby"])
         groups = read_groups(self.adata, self.arguments["split_by"])
         rng = np.random.default_rng(self.random_state)
-        plan_folds(classes, groups, rng, n_folds=self.arguments["n_folds"], n_repeats=1, max_cells=10_000)
+        plan_design(classes, groups, rng, n_folds=self.arguments["n_folds"])
 
 
 def with_job(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,81 +1,61 @@
-"""The library's errors and warnings, retold for someone who typed a command."""
+"""The library's errors, warnings and decisions, shown to someone who typed a command."""
 
 import logging
-import re
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import typer
 
+from scglean._calls.messages import Argument, InputWarning, Message, Part, Wording
 from scglean._io.scratch import Stopped, signals_as_exceptions
 
-#: Remedies that need Python, and what to do without it.
-_REMEDIES = {
-    r"for example with sc\.pp\.filter_cells\(.*?\)": "or give Cell Ranger's filtered matrix, not its raw one",
-    r"bin a measurement with pd\.cut, .*\.": "group a measurement into ranges, with a name for each.",
-    r"Drop batch_key,": "Drop batch_key (with several inputs, pass ignore_batches),",
-    r"with smaller groups\.": "with smaller groups. To select without testing, pass evaluate=False.",
-    r"Run design_panel, or pass key=None": "Run scglean panel, or leave --key out",
-    r"a column of adata\.obs": "a column of the cells' or samples' annotations",
-    r"a column of adata\.var": "a column of the genes' annotations",
-    r"adata\.raw\.X": ".raw",
-    r"adata\.X": "the matrix",
-}
-_QUOTED = r"""(?<!\w)'[^']*'|"[^"]*\""""
-#: A word and any value given to it. The user's own names stand in quotes, and are passed over.
-_ARGUMENT = re.compile(
-    rf"{_QUOTED}|(?<![\w./-])(?P<name>[a-z_]+)(?![\w/]|\.\w)(?:=(?P<value>{_QUOTED}|-?\w+(?:\.\d+)?))?"
-)
-#: What a result records for itself, and the report says in words of its own.
-_REPORTED = re.compile("FSSC found no structure|On held-out molecules|were not measured|genes of base")
+#: Warnings of other libraries. Repeated names work, and the browser draws a plot's text with its own fonts.
+_HARMLESS = (".* names are not unique", "Glyph .* missing", "Workbook contains no default style")
 
 
-def retell(message: str, options: Collection[str]) -> str:
-    """``layer="counts"`` becomes ``--layer counts``, for the options that this command has."""
-    for pattern, remedy in _REMEDIES.items():
-        message = re.sub(pattern, remedy, message)
-
-    def as_option(found: re.Match[str]) -> str:
-        name, value = found["name"], found["value"]
-        # Many options are plain words too, such as "layer" and "reference".
-        asked_for = message[: found.start()].lower().endswith(("pass ", "decimal or ", "it in "))
-        if name not in options or not (value or "_" in name or name == "groupby" or asked_for):
-            return found[0]
-        flag = name.replace("_", "-")
-        return {"True": f"--{flag}", "False": f"--no-{flag}", None: f"--{flag}"}.get(
-            value, f"--{flag} {value}"
-        )
-
-    return _ARGUMENT.sub(as_option, message)
+def as_option(part: Part, options: Collection[str]) -> str:
+    """Show ``layer="counts"`` as ``--layer "counts"``, if the command has that option."""
+    if isinstance(part, Wording):
+        return part.command
+    if not isinstance(part, Argument) or part.name not in options:
+        return str(part)
+    flag = part.name.replace("_", "-")
+    if part.value is False:
+        return f"--no-{flag}"
+    return f"--{flag}" if part.value is ... or part.value is True else f"--{flag} {part.shown_value}"
 
 
 @contextmanager
 def explaining(options: Collection[str], *, quiet: bool) -> Iterator[list[str]]:
     """Print each warning once, and end on a user's mistake with one message. Yields the report's worries."""
-    printed, worries = set(), []
+    printed = set()
+    worries = []
 
     def show(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
-        text = retell(str(message), options)
-        if issubclass(category, UserWarning) and text not in printed:
-            printed.add(text)
-            typer.echo(f"Warning: {text}", err=True)
-            if not _REPORTED.search(text):
-                worries.append(getattr(message, "summary", text))
+        text = _text_of(message, options)
+        if not issubclass(category, UserWarning) or text in printed:
+            return
+        printed.add(text)
+        typer.echo(f"Warning: {text}", err=True)
+        if not isinstance(message, InputWarning):
+            worries.append(text)
+        elif not message.is_recorded:
+            worries.append(message.summary or text)
 
-    with warnings.catch_warnings(), signals_as_exceptions(), _showing_decisions(options, quiet=quiet):
+    with warnings.catch_warnings(), signals_as_exceptions(), _showing_decisions(quiet=quiet):
         warnings.showwarning = show
         warnings.simplefilter("always", UserWarning)
-        # Repeated names work, and the browser draws the text of a plot with fonts of its own.
-        for harmless in (".* names are not unique", "Glyph .* missing", "Workbook contains no default style"):
+        for harmless in _HARMLESS:
             warnings.filterwarnings("ignore", harmless)
         try:
             yield worries
         except (ValueError, LookupError, OSError, MemoryError) as error:
             if isinstance(error, IndexError):  # a fault of ours, whose traceback is wanted
                 raise
-            typer.echo(f"Error: {retell(_text_of(error), options)}", err=True)
+            typer.echo(f"Error: {_text_of(error, options)}", err=True)
             raise typer.Exit(1) from None
         except Stopped as stopped:
             with suppress(OSError):  # after SIGHUP, the terminal may be gone
@@ -84,7 +64,7 @@ def explaining(options: Collection[str], *, quiet: bool) -> Iterator[list[str]]:
 
 
 @contextmanager
-def _showing_decisions(options: Collection[str], *, quiet: bool) -> Iterator[None]:
+def _showing_decisions(*, quiet: bool) -> Iterator[None]:
     """Print, once, each thing that the library logs as having decided by itself."""
     printed = set()
 
@@ -92,12 +72,13 @@ def _showing_decisions(options: Collection[str], *, quiet: bool) -> Iterator[Non
         def emit(self, record: logging.LogRecord) -> None:
             if not quiet and record.msg not in printed:  # each fold decides again
                 printed.add(record.msg)
-                typer.echo(retell(record.getMessage(), options), err=True)
+                typer.echo(record.getMessage(), err=True)
 
     logger = logging.getLogger("scglean")
     level = logger.level
     logger.setLevel(logging.INFO)
-    logger.addHandler(printer := Printer())
+    printer = Printer()
+    logger.addHandler(printer)
     try:
         yield
     finally:
@@ -105,9 +86,11 @@ def _showing_decisions(options: Collection[str], *, quiet: bool) -> Iterator[Non
         logger.setLevel(level)
 
 
-def _text_of(error: Exception) -> str:
-    if isinstance(error, MemoryError):
+def _text_of(message: Exception, options: Collection[str]) -> str:
+    if isinstance(message, Message):
+        return message.text(partial(as_option, options=options))
+    if isinstance(message, MemoryError):
         return "These data do not fit in this machine's memory. Use a larger one, or fewer cells."
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.strerror}: {str(error.filename)!r}."
-    return str(error.args[0] if isinstance(error, KeyError) else error)
+    if isinstance(message, OSError) and message.filename:
+        return f"{message.strerror}: {str(message.filename)!r}."
+    return str(message)

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from scglean._calls.messages import (
+    InputError,
+)
 from scglean._io.scratch import move_all, scratch_folder
 
 #: The report comes last, so that the others are there when it is.
@@ -19,19 +22,19 @@ def staged(out: Path, inputs: Sequence[Path], *, force: bool) -> Iterator[Path]:
     # On the same file system a move is atomic. Making the folder now shows that writing will work.
     home = next(folder for folder in (out, *out.parents) if folder.exists())
     if not home.is_dir():
-        raise ValueError(f"{home} is a file. Pass a folder as --out.")
+        raise InputError(f"{home} is a file. Pass a folder as --out.")
     with ExitStack() as stack:
         try:
             scratch = stack.enter_context(scratch_folder(home))
         except OSError as error:
-            raise ValueError(f"Cannot write to {home}: {error.strerror}. Pass another --out.") from None
+            raise InputError(f"Cannot write to {home}: {error.strerror}. Pass another --out.") from None
         (draft := scratch / "draft").mkdir()  # with the user's permissions, unlike its parent
         try:
             yield draft
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
-            raise ValueError(
+            raise InputError(
                 f"Cannot write to {out}: {error.strerror}. Free some space, or pass another --out."
             ) from None
         _check(out, inputs, force)  # another run may have finished meanwhile
@@ -52,8 +55,8 @@ def _exchange(draft: Path, out: Path, aside: Path) -> None:
 def _check(out: Path, inputs: Sequence[Path], force: bool) -> None:
     for path in (out / name for name in OUTPUTS if (out / name).exists()):
         if any(path.resolve() == other.resolve() for other in inputs):
-            raise ValueError(f"{path} is an input, and would be replaced. Pass another --out.")
+            raise InputError(f"{path} is an input, and would be replaced. Pass another --out.")
         if path.is_dir():
-            raise ValueError(f"{path} is a folder. Pass another --out.")
+            raise InputError(f"{path} is a folder. Pass another --out.")
         if not force:
-            raise ValueError(f"{path} exists. Pass another --out, or --force to replace it.")
+            raise InputError(f"{path} exists. Pass another --out, or --force to replace it.")

@@ -11,7 +11,7 @@ from scglean._adata.source import read_source
 from scglean._calls.arguments import seeded
 from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
-from scglean._scale.preparation import STEPS
+from scglean._scale.preparation import STEPS, read_rows
 
 Selector = str | Callable[[AnnData, int], Iterable[str]]
 
@@ -48,7 +48,7 @@ def evaluate(
     Parameters
     ----------
     adata
-        Bulk samples or cells. Counts of cells are classified from the panel's genes alone, with no
+        The bulk samples or cells. Counts of cells are classified from the panel's genes alone, with no
         library size, as a targeted assay would have to.
     groupby
         The column of ``obs`` with the classes.
@@ -66,32 +66,36 @@ def evaluate(
         100 and the sizes of the results and lists.
     split_by
         A column of ``obs``, such as the patient, whose groups are held out whole.
-    n_folds, n_repeats
-        By default three repeats below 500 samples, and otherwise one.
+    n_folds
+        The number of folds, which are stratified by class.
+    n_repeats
+        How often the samples are assigned to folds anew: by default three times below 500 samples,
+        and otherwise once.
     classifier
         ``"logistic"``, ``"network"`` (the ClearF++ paper's) or a scikit-learn classifier.
     evidence
-        Also measure neighbourhoods, redundancy, shallow counts and failed genes.
+        Whether to also measure neighbourhoods, redundancy, shallow counts and failed genes.
     depths
-        Shares of the molecules that counts of cells are thinned to.
+        The shares of the molecules that counts of cells are thinned to.
     independent
-        Names of panels that were chosen on other data, whatever they resemble.
+        The names of panels that were chosen on other data, whatever they resemble.
     layer, use_raw
         Read a layer or ``raw.X`` in place of ``X``. A result is refitted on the matrix that it read.
     gene_symbols
         A column of ``var`` that names the genes, in ``panels`` and in the tables.
     prepare
-        As in :func:`clearf_pp`.
+        How the values are prepared in each fold, as in :func:`clearf_pp`.
     max_cells
-        Of more, the largest classes are cut down, and weighted back up in the scores.
+        The most cells that take part. Of more, the largest classes are cut down, and weighted back up in
+        the scores.
     key_added
-        Where in ``uns`` the result goes.
+        The key in ``uns`` under which the result is stored.
     progress
-        Show a bar.
+        Whether to show a progress bar.
     random_state
         The seed of the folds.
     copy
-        Return a changed copy and leave ``adata`` alone.
+        Whether to return a changed copy and leave ``adata`` alone.
 
     Returns
     -------
@@ -113,43 +117,61 @@ def evaluate(
         refit of a ``result``, its key, the ``fingerprint`` of its run, and how many of its candidates
         the data no longer had (``n_lacking``).
 
+    See Also
+    --------
+    scglean.pl.evaluation : Plot the scores against the number of genes.
+    scglean.report : Write them up with their caveats.
+
+    References
+    ----------
+    Nadeau and Bengio (2003), Inference for the generalization error, *Machine Learning* 52, for the
+    intervals. Wang, Kim and Sohn (2023), ClearF++, *Bioengineering* 10(7), 824, for the fold-integrated rank.
+
     Examples
     --------
     >>> sg.tl.evaluate(adata, "diagnosis", selectors=["clearf", "anova", "random"], split_by="patient")
     >>> adata.uns["evaluation"]["scores"]
     """
-    from scglean.estimators.evaluation.design import design_study
+    from scglean._adata.selectors import SelectorReader
+    from scglean.estimators.evaluation.classifiers import resolve_classifier
+    from scglean.estimators.evaluation.cross_validation import Scoring, cross_validate
+    from scglean.estimators.evaluation.study import Study, plan_design
     from scglean.estimators.evaluation.tables import tabulate
-    from scglean.estimators.evaluation.trial import run_trials
-    from scglean.tl._contenders import Contenders
-    from scglean.tl._lineup import line_up
 
     check_destination(adata, key_added, copy=copy)
-    reading = {"layer": layer, "use_raw": use_raw, "prepare": prepare}
-    settings: dict[str, Any] = {"n_folds": n_folds, "n_repeats": n_repeats, "max_cells": max_cells}
-    settings |= {"classifier": classifier, "prepare": prepare, "depths": depths, "evidence": evidence}
     if adata.isbacked and adata.is_view:  # it cannot be subset again, and a copy was asked for
         adata = adata.to_memory()
     source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
-    classes, groups, rng = read_classes(adata, groupby), read_groups(adata, split_by), seeded(random_state)
-    with source.explaining("evaluate"):
-        rows, study = design_study(source.matrix, classes, groups, rng, **settings)
-    maker = Contenders(source, rows, study.sample, groupby, reading, as_names(independent))
-    trials = run_trials(line_up(maker, study, selectors, panels, n_genes), study, rng, progress=progress)
-    settings |= {
-        "classifier": str(classifier),
-        "n_repeats": len(study.deals),
-        "n_folds": study.deals.max() + 1,
-    }
-    settings |= {"groupby": groupby, "split_by": split_by, "gene_symbols": gene_symbols}
-    tables = tabulate(trials, study, source.names.to_numpy(dtype=object))
-    tables["selectors"] = maker.with_origins(tables["selectors"])
-    return write_result(
-        adata,
-        key_added,
-        method="evaluate",
-        params=settings | reading | {"random_state": random_state},
-        source=source,
-        uns={"preparation": STEPS[study.method], "n_samples": len(rows), **tables},
-        copy=copy,
+    classes = read_classes(adata, groupby)
+    groups = read_groups(adata, split_by)
+    rng = seeded(random_state)
+
+    scoring = Scoring(
+        resolve_classifier(classifier, int(rng.integers(2**31))), evidence, sorted(depths)[::-1]
     )
+    design = plan_design(classes, groups, rng, n_folds=n_folds, n_repeats=n_repeats, max_cells=max_cells)
+    with source.explaining("evaluate"):
+        study = Study(design, *read_rows(source.matrix, design.rows, prepare))
+    reader = SelectorReader(source, study, groupby, prepare, as_names(independent))
+    competitors = reader.read(selectors, panels, n_genes)
+    results = cross_validate(study, competitors, scoring, rng, progress=progress)
+    tables = tabulate(design, competitors, results, scoring.depths, source.names.to_numpy(dtype=object))
+    tables["selectors"] = reader.with_origins(tables["selectors"])
+
+    params = {
+        "groupby": groupby,
+        "split_by": split_by,
+        "n_folds": design.n_folds,
+        "n_repeats": design.n_repeats,
+        "classifier": str(classifier),
+        "evidence": evidence,
+        "depths": scoring.depths,
+        "layer": layer,
+        "use_raw": use_raw,
+        "gene_symbols": gene_symbols,
+        "prepare": prepare,
+        "max_cells": max_cells,
+        "random_state": random_state,
+    }
+    uns = {"preparation": STEPS[study.preparation], "n_samples": len(design.rows), **tables}
+    return write_result(adata, key_added, method="evaluate", params=params, uns=uns, source=source, copy=copy)

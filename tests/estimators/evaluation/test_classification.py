@@ -3,9 +3,9 @@ from scipy.special import softmax
 from sklearn.metrics import f1_score, recall_score, roc_auc_score
 from sklearn.neighbors import kneighbors_graph
 
-from scglean.estimators.evaluation.classification import confusion, macro_auc, macro_f1, pair_errors, recall
+from scglean.estimators.evaluation.evidence import Neighbours, neighbour_graph, redundancy
 from scglean.estimators.evaluation.intervals import Estimate
-from scglean.estimators.evaluation.structure import neighbour_graph, neighbours_kept, redundancy
+from scglean.estimators.evaluation.scores import confusion, macro_auc, macro_f1, pair_errors, recall
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.integers(3, size=200)
@@ -42,6 +42,6 @@ def test_neighbours_and_redundancy():
     points = RNG.normal(size=(100, 4))
     graph = neighbour_graph(points, 5)
     np.testing.assert_array_equal(graph, kneighbors_graph(points, 5).toarray())
-    assert neighbours_kept(graph, 2 * points) == 1
-    assert neighbours_kept(graph, RNG.normal(size=(100, 4))) < 0.12
+    assert Neighbours(np.arange(100), graph).share_kept(2 * points) == 1
+    assert Neighbours(np.arange(100), graph).share_kept(RNG.normal(size=(100, 4))) < 0.12
     assert np.isclose(redundancy(np.column_stack([points[:, 0], -points[:, 0], np.ones(100)])), 2 / 3)

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from scglean.estimators.evaluation.classifiers import fit_predictor
+from scglean.estimators.metrics.classifier import fit_predictor
 
 #: Each cell is in the training set several times, so the penalty is 20 times the default. Shrinking
 #: the features does that without an argument that scikit-learn is renaming.

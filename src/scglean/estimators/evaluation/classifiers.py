@@ -1,49 +1,55 @@
-"""The classifier that scores a list of genes."""
+"""The classifiers that a list of genes can be scored with."""
 
-from collections.abc import Callable
-from typing import Any
+import warnings
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
+from sklearn.neural_network import MLPClassifier
 
-Predictor = Callable[[np.ndarray], np.ndarray]
+from scglean._calls.messages import Argument, InputError
+
+_N_STEPS = 500
 
 
 def resolve_classifier(classifier: Any, seed: int) -> Any:
-    """An unfitted scikit-learn classifier, from one or from its name."""
+    """Return an unfitted scikit-learn classifier, given one or its name."""
     if classifier == "logistic":
         return LogisticRegression(class_weight="balanced", max_iter=1000, tol=1e-3)
     if classifier == "network":
-        from scglean.estimators.evaluation.network import TanhNetwork
-
         return TanhNetwork(seed)
     if not hasattr(classifier, "get_params") or isinstance(classifier, type) or not is_classifier(classifier):
-        raise ValueError(
-            f'classifier={classifier!r} is not "logistic", "network" or a scikit-learn classifier.'
-        )
+        problem = ' is not "logistic", "network" or a scikit-learn classifier.'
+        raise InputError(Argument("classifier", classifier), problem)
     return classifier
 
 
-def fit_predictor(classifier: Any, features: np.ndarray, classes: np.ndarray, n_classes: int) -> Predictor:
-    """Fit on standardised features. The result gives (n_rows, n_classes) scores that sum to 1."""
-    scaler = StandardScaler().fit(features)
-    seen, codes = np.unique(classes, return_inverse=True)
-    model = clone(classifier).fit(scaler.transform(features), codes)
+class TanhNetwork(ClassifierMixin, BaseEstimator):
+    """The classifier of the ClearF++ paper: for n genes, tanh layers of 2n and n units.
 
-    def predict(rows: np.ndarray) -> np.ndarray:
-        rows, scores = (rows - scaler.mean_) / scaler.scale_, np.zeros((len(rows), n_classes))
-        if hasattr(model, "predict_proba"):
-            scores[:, seen] = model.predict_proba(rows)
-        elif hasattr(model, "decision_function"):
-            margins = model.decision_function(rows)
-            scores[:, seen] = softmax(
-                np.outer(margins, [-0.5, 0.5]) if margins.ndim == 1 else margins, axis=1
-            )
-        else:
-            scores[np.arange(len(rows)), seen[model.predict(rows)]] = 1
-        return scores
+    It is trained for 500 full-batch steps of Adam, without a penalty and without stopping early.
+    """
 
-    return predict
+    def __init__(self, random_state: int = 0) -> None:
+        self.random_state = random_state
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        n_rows, n_genes = X.shape
+        self.network_ = MLPClassifier(
+            (2 * n_genes, n_genes),
+            activation="tanh",
+            alpha=0,
+            batch_size=n_rows,
+            max_iter=_N_STEPS,
+            n_iter_no_change=_N_STEPS,
+            random_state=self.random_state,
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the steps are fixed
+            self.network_.fit(X, y)
+        self.classes_ = self.network_.classes_
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.network_.predict_proba(X)

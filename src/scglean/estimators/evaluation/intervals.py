@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from scglean.estimators.evaluation.classification import known_mean
+from scglean.estimators.evaluation.scores import known_mean
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,9 @@ class Estimate:
 
     @classmethod
     def of(cls, scores: np.ndarray, n_units: int) -> "Estimate":
-        """``n_units`` is the number of independent samples or groups."""
-        n_repeats, n_folds = len(scores), scores.shape[1] - 1
+        """Estimate a score and its variance. ``n_units`` is the number of independent samples or groups."""
+        n_repeats = len(scores)
+        n_folds = scores.shape[1] - 1
         squares = (scores[:, 1:] - known_mean(scores[:, 1:], 1)[:, None]) ** 2
         between_folds = n_folds * (n_folds - 1) * known_mean(squares, 1).mean(0)
         variance = between_folds * (1 / (n_folds * n_repeats) + 1 / (n_folds - 1))
@@ -38,8 +39,10 @@ class Estimate:
         """
         spread = np.maximum(self.value * (1 - self.value), 0)
         by_folds = self._critical**2 * self.variance / np.maximum(spread, 1e-12)
-        a = np.maximum(np.nan_to_num(by_folds), 1.96**2 / n_samples)
-        centre, half = (self.value + a / 2) / (1 + a), np.sqrt(a * spread + a**2 / 4) / (1 + a)
+        # Wilson's z²/n, with the n that would give the variance that the folds show.
+        width = np.maximum(np.nan_to_num(by_folds), 1.96**2 / n_samples)
+        centre = (self.value + width / 2) / (1 + width)
+        half = np.sqrt(width * spread + width**2 / 4) / (1 + width)
         return np.clip(centre - half, 0, self.value), np.clip(centre + half, self.value, 1)
 
     def difference_interval(self) -> tuple[np.ndarray, np.ndarray]:

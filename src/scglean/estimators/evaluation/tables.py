@@ -1,4 +1,4 @@
-"""Trials as the tables that ``evaluate`` stores."""
+"""The results of the folds, as the tables that ``evaluate`` stores."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scglean.estimators.evaluation.classification import (
+from scglean.estimators.evaluation.cross_validation import FoldResult
+from scglean.estimators.evaluation.intervals import Estimate
+from scglean.estimators.evaluation.scores import (
     confusion,
     known_mean,
     macro_auc,
@@ -16,140 +18,196 @@ from scglean.estimators.evaluation.classification import (
     pair_errors,
     recall,
 )
-from scglean.estimators.evaluation.intervals import Estimate
-from scglean.estimators.evaluation.trial import RANKED, Study, Trial
+from scglean.estimators.evaluation.selectors import N_RANKED, Selector
+from scglean.estimators.evaluation.study import Design
 
 #: Two classes are separable if fewer than this share of their members are taken for the other.
-SEPARABLE = 0.1
+MAX_PAIR_ERROR = 0.1
 #: A list is long enough when its macro-F1 is this close to the best of its selector.
-ENOUGH = 0.01
+F1_TOLERANCE = 0.01
 
-Rows = Iterator[tuple[str, dict[str, Any]]]
-#: A metric's name, and its (n_repeats, 1 + n_folds, ...) values with and without each fold.
-Jackknife = dict[str, np.ndarray]
-
-
-def tabulate(trials: Sequence[Trial], study: Study, gene_names: np.ndarray) -> dict[str, pd.DataFrame]:
-    """Tables by name. Each row starts with ``selector``; a table with no rows is left out."""
-    jackknives = {
-        trial: {len(trial.contender.base) + size: _jackknife(study, s) for size, s in trial.scores.items()}
-        for trial in trials
-    }
-    parts = defaultdict(list)
-    for trial in trials:
-        sources = (_accuracy(trial, jackknives[trial]), _genes(trial, gene_names), _stress(trial, gene_names))
-        for table, columns in (row for source in sources for row in source):
-            parts[table].append({"selector": trial.contender.name, **columns})
-    for one, other in permutations(trials, 2):
-        parts["differences"].extend(_differences(one, other, jackknives))
-    return {name: _table(blocks) for name, blocks in parts.items() if blocks}
+#: Some rows of a table: for each column, one value or an array with a value for each row.
+Rows = dict[str, Any]
 
 
-def _table(blocks: list[dict[str, Any]]) -> pd.DataFrame:
-    """Each block holds scalars and equally long arrays. Text becomes categories, in order of appearance."""
-    spread = [np.broadcast_arrays(*map(np.atleast_1d, block.values())) for block in blocks]
-    columns = {name: np.concatenate(parts) for name, *parts in zip(blocks[0], *spread, strict=True)}
-    for name, values in columns.items():
-        if values.dtype.kind in "OU":
-            columns[name] = pd.Categorical(values, categories=list(dict.fromkeys(values.tolist())))
-    return pd.DataFrame(columns).rename(index=str)
+def tabulate(
+    design: Design,
+    selectors: Sequence[Selector],
+    results: Sequence[list[FoldResult]],
+    depths: Sequence[float],
+    gene_names: np.ndarray,
+) -> dict[str, pd.DataFrame]:
+    """Return the tables by name. Each starts with a column ``selector``, and one without rows is left out."""
+    tables: dict[str, list[Rows]] = defaultdict(list)
+    scored = []
+    for selector, folds in zip(selectors, results, strict=True):
+        # In the tables, the number of genes counts the base too.
+        scores = {
+            len(selector.base) + size: _Scores(design, folds, [fold.predictions[size] for fold in folds])
+            for size in selector.sizes
+        }
+        scored.append((selector, scores))
+        main = {"n_genes": len(selector.base) + selector.main_size}
+        own_rows = [
+            ("selectors", _summary(selector, scores)),
+            *_accuracy(design, selector, folds, scores),
+            ("genes", _stability(folds, gene_names)),
+            *(("depth", main | rows) for rows in _depth(design, folds, depths)),
+            *(("failures", main | rows) for rows in _failures(design, folds, gene_names)),
+        ]
+        for table, rows in own_rows:
+            tables[table].append({"selector": selector.name, **rows})
+    for (selector, scores), (other, other_scores) in permutations(scored, 2):
+        for rows in _differences(design, scores, other_scores, at_any_size=other.kind == "list"):
+            tables["differences"].append({"selector": selector.name, "baseline": other.name, **rows})
+    return {name: _table(rows) for name, rows in tables.items()}
 
 
-def _jackknife(study: Study, scores: np.ndarray) -> Jackknife:
-    truth, tables, areas = study.classes.codes, [], []
-    for deal, of_repeat in zip(study.deals, scores, strict=False):
-        weights = study.weights * (deal != np.arange(-1, deal.max() + 1)[:, None])
-        tables.append(confusion(truth, of_repeat, weights))
-        areas.append(macro_auc(truth, of_repeat, weights))
-    stacked = np.array(tables)
-    return {"auc": np.array(areas), "f1": macro_f1(stacked), "recall": recall(stacked), "confusion": stacked}
+class _Scores:
+    """The scores of held-out predictions, for the jackknife of :class:`Estimate`.
+
+    Each score is (n_repeats, 1 + n_folds, ...): that of all rows, and then that without each fold in turn.
+    """
+
+    def __init__(self, design: Design, folds: list[FoldResult], predictions: list[np.ndarray]) -> None:
+        self.design = design
+        n_repeats = folds[-1].repeat + 1
+        self.predictions = np.zeros((n_repeats, len(design.rows), len(design.classes.names)))
+        for fold, predicted in zip(folds, predictions, strict=True):
+            self.predictions[fold.repeat, fold.test] = predicted
+        truth = design.classes.codes
+        left_out = np.arange(-1, design.n_folds)[:, None]
+        tables = []
+        areas = []
+        for assignment, predicted in zip(design.fold_assignments, self.predictions, strict=False):
+            weights = design.weights * (assignment != left_out)
+            tables.append(confusion(truth, predicted, weights))
+            areas.append(macro_auc(truth, predicted, weights))
+        self.confusion = np.array(tables)
+        self.by_metric = {
+            "auc": np.array(areas),
+            "f1": macro_f1(self.confusion),
+            "recall": recall(self.confusion),
+        }
+
+    def with_interval(self, metric: str) -> Rows:
+        """Return a metric and the ends of its 95% interval, as columns."""
+        sizes = self.design.classes.sizes
+        # A mean over classes is as uncertain as one share of this many samples.
+        n_samples = sizes if metric == "recall" else len(sizes) ** 2 / (1 / sizes).sum()
+        estimate = Estimate.of(self.by_metric[metric], self.design.n_units)
+        low, high = estimate.share_interval(n_samples)
+        return {metric: estimate.value, f"{metric}_low": low, f"{metric}_high": high}
 
 
-def _bounded(study: Study, jackknife: Jackknife, metric: str) -> dict[str, np.ndarray]:
-    sizes = study.classes.sizes
-    # A mean over classes is as uncertain as one share of this many samples.
-    n_samples = sizes if metric == "recall" else len(sizes) ** 2 / (1 / sizes).sum()
-    estimate = Estimate.of(jackknife[metric], study.n_units)
-    low, high = estimate.share_interval(n_samples)
-    return {metric: estimate.value, f"{metric}_low": low, f"{metric}_high": high}
+def _summary(selector: Selector, scores: dict[int, _Scores]) -> Rows:
+    f1 = {n_genes: at_size.by_metric["f1"][:, 0].mean() for n_genes, at_size in scores.items()}
+    enough = min(n_genes for n_genes in f1 if f1[n_genes] >= max(f1.values()) - F1_TOLERANCE)
+    n_base = len(selector.base)
+    return {"kind": selector.kind, "n_base": n_base, "n_genes": n_base + selector.main_size, "enough": enough}
 
 
-def _accuracy(trial: Trial, jackknives: dict[int, Jackknife]) -> Rows:
-    study, contender, names = trial.study, trial.contender, np.array(trial.study.classes.names)
+def _accuracy(
+    design: Design, selector: Selector, folds: list[FoldResult], scores: dict[int, _Scores]
+) -> Iterator[tuple[str, Rows]]:
+    """Yield the rows of ``scores``, ``recall``, ``confusion`` and ``pairs`` at each size."""
+    names = np.array(design.classes.names)
     first, second = np.triu_indices(len(names), 1)
-    f1 = {n_genes: jackknife["f1"][:, 0].mean() for n_genes, jackknife in jackknives.items()}
-    enough = min(n_genes for n_genes in f1 if f1[n_genes] >= max(f1.values()) - ENOUGH)
-    n_base = len(contender.base)
-    yield (
-        "selectors",
-        {"kind": contender.kind, "n_base": n_base, "n_genes": n_base + contender.focus, "enough": enough},
-    )
-    for (size, scores), (n_genes, jackknife) in zip(trial.scores.items(), jackknives.items(), strict=True):
-        errors = np.mean([pair_errors(study.classes.codes, s) for s in scores], axis=0)[first, second]
-        row = {"n_genes": n_genes, **_bounded(study, jackknife, "auc"), **_bounded(study, jackknife, "f1")}
-        row["unresolved_pairs"] = (errors >= SEPARABLE).sum()
-        if study.evidence:
-            row["neighbours_kept"], row["redundancy"] = known_mean(np.array(trial.structure[size]), 0)
+    with_evidence = [fold for fold in folds if fold.redundancy]
+    for size, (n_genes, at_size) in zip(selector.sizes, scores.items(), strict=True):
+        by_repeat = [pair_errors(design.classes.codes, predicted) for predicted in at_size.predictions]
+        errors = np.mean(by_repeat, axis=0)[first, second]
+
+        row = {"n_genes": n_genes, **at_size.with_interval("auc"), **at_size.with_interval("f1")}
+        row["unresolved_pairs"] = (errors >= MAX_PAIR_ERROR).sum()
+        if with_evidence:
+            row["neighbours_kept"] = known_mean(
+                np.array([fold.neighbours_kept[size] for fold in with_evidence]), 0
+            )
+            row["redundancy"] = np.mean([fold.redundancy[size] for fold in with_evidence])
         yield "scores", row
-        yield "recall", {"n_genes": n_genes, "group": names, **_bounded(study, jackknife, "recall")}
-        table = jackknife["confusion"][:, 0].sum(0)
+
+        yield "recall", {"n_genes": n_genes, "group": names, **at_size.with_interval("recall")}
+
+        counts = at_size.confusion[:, 0].sum(axis=0)
+        shares = counts / counts.sum(axis=1, keepdims=True)
         cells = {"group": names.repeat(len(names)), "predicted": np.tile(names, len(names))}
-        yield "confusion", {"n_genes": n_genes, **cells, "share": (table / table.sum(1)[:, None]).ravel()}
+        yield "confusion", {"n_genes": n_genes, **cells, "share": shares.ravel()}
+
         worst = np.argsort(-errors, kind="stable")
         pairs = {"group": names[first[worst]], "other": names[second[worst]], "error": errors[worst]}
-        yield "pairs", {"n_genes": n_genes, **pairs, "separable": errors[worst] < SEPARABLE}
+        yield "pairs", {"n_genes": n_genes, **pairs, "separable": errors[worst] < MAX_PAIR_ERROR}
 
 
-def _genes(trial: Trial, gene_names: np.ndarray) -> Rows:
-    points, chosen = np.zeros(len(gene_names)), np.zeros(len(gene_names))
-    for ranking, selection in zip(trial.rankings, trial.selections, strict=True):
-        points[ranking] += RANKED - np.arange(len(ranking))
-        chosen[selection] += 1
-    genes = pd.unique(np.concatenate([*trial.rankings, *trial.selections]))
+def _stability(folds: list[FoldResult], gene_names: np.ndarray) -> Rows:
+    """Count how often each gene is chosen, and give it the paper's 100 points for a first place down to 1."""
+    points = np.zeros(len(gene_names))
+    n_chosen = np.zeros(len(gene_names))
+    for fold in folds:
+        points[fold.ranking] += N_RANKED - np.arange(len(fold.ranking))
+        n_chosen[fold.selected] += 1
+    genes = pd.unique(np.concatenate([fold.ranking for fold in folds] + [fold.selected for fold in folds]))
     genes = genes[np.argsort(-points[genes], kind="stable")]
-    n_folds = len(trial.rankings)
-    columns = {"frequency": chosen[genes] / n_folds, "rank_score": points[genes] / n_folds}
-    yield "genes", {"gene": gene_names[genes], **columns, "rank": np.arange(1, len(genes) + 1)}
+    return {
+        "gene": gene_names[genes],
+        "frequency": n_chosen[genes] / len(folds),
+        "rank_score": points[genes] / len(folds),
+        "rank": np.arange(1, len(genes) + 1),
+    }
 
 
-def _stress(trial: Trial, gene_names: np.ndarray) -> Rows:
-    study, focus = trial.study, trial.contender.focus
-    n_genes = len(trial.contender.base) + focus
-    if trial.counts_per_cell:
-        levels = (
-            (1.0, *study.depths),
-            (trial.scores[focus][0], *trial.thinned),
-            np.mean(trial.counts_per_cell, 0),
-        )
-        for depth, scores, counts in zip(*levels, strict=True):
-            f1 = _bounded(study, _jackknife(study, scores[None]), "f1")
-            yield "depth", {"n_genes": n_genes, "depth": depth, "counts_per_cell": counts, **f1}
-    if trial.failures:
-        genes = np.array(list(trial.failures))
-        losses = np.nan_to_num([known_mean(np.array(folds), 0) for folds in trial.failures.values()])
-        n_folds = np.array([len(folds) for folds in trial.failures.values()])
-        columns = {
-            "gene": gene_names[genes],
-            "n_folds": n_folds,
-            "f1_loss": losses[:, 0],
-            "group": np.array(study.classes.names)[losses[:, 1:].argmax(1)],
-            "recall_loss": losses[:, 1:].max(1),
-        }
-        worst = np.argsort(-losses[:, 0], kind="stable")
-        yield "failures", {"n_genes": n_genes, **{name: values[worst] for name, values in columns.items()}}
+def _depth(design: Design, folds: list[FoldResult], depths: Sequence[float]) -> Iterator[Rows]:
+    folds = [fold for fold in folds if fold.thinned]
+    if not folds:
+        return
+    counts_per_cell = np.mean([fold.counts_per_cell for fold in folds], axis=0)
+    by_fold = [[fold.predictions[len(fold.selected)], *fold.thinned] for fold in folds]
+    for level, depth in enumerate([1.0, *depths]):
+        scores = _Scores(design, folds, [predictions[level] for predictions in by_fold])
+        yield {"depth": depth, "counts_per_cell": counts_per_cell[level], **scores.with_interval("f1")}
 
 
-def _differences(one: Trial, other: Trial, jackknives: dict[Trial, dict[int, Jackknife]]) -> Iterator[dict]:
-    """At equal sizes; and a selector at each of its sizes against a fixed list."""
-    for (n_genes, ours), (theirs_n, theirs) in product(jackknives[one].items(), jackknives[other].items()):
-        if n_genes == theirs_n or other.contender.kind == "list":
-            row: dict[str, Any] = {
-                "selector": one.contender.name,
-                "baseline": other.contender.name,
-                "n_genes": n_genes,
-            }
-            for metric in ("auc", "f1"):
-                estimate = Estimate.of(ours[metric] - theirs[metric], one.study.n_units)
-                row[metric] = estimate.value
-                row[f"{metric}_low"], row[f"{metric}_high"] = estimate.difference_interval()
-            yield row
+def _failures(design: Design, folds: list[FoldResult], gene_names: np.ndarray) -> Iterator[Rows]:
+    by_gene = defaultdict(list)
+    for fold in folds:
+        for gene, losses in fold.failures.items():
+            by_gene[gene].append(losses)
+    if not by_gene:
+        return
+    losses = np.nan_to_num([known_mean(np.array(of_gene), 0) for of_gene in by_gene.values()])
+    columns = {
+        "gene": gene_names[list(by_gene)],
+        "n_folds": np.array([len(of_gene) for of_gene in by_gene.values()]),
+        "f1_loss": losses[:, 0],
+        "group": np.array(design.classes.names)[losses[:, 1:].argmax(axis=1)],
+        "recall_loss": losses[:, 1:].max(axis=1),
+    }
+    worst = np.argsort(-losses[:, 0], kind="stable")
+    yield {name: values[worst] for name, values in columns.items()}
+
+
+def _differences(
+    design: Design, scores: dict[int, _Scores], others: dict[int, _Scores], *, at_any_size: bool
+) -> Iterator[Rows]:
+    """Pair two selectors at equal sizes, or a selector at each of its sizes with a fixed list."""
+    for n_genes, n_other_genes in product(scores, others):
+        if n_genes != n_other_genes and not at_any_size:
+            continue
+        row: Rows = {"n_genes": n_genes}
+        for metric in ("auc", "f1"):
+            difference = scores[n_genes].by_metric[metric] - others[n_other_genes].by_metric[metric]
+            estimate = Estimate.of(difference, design.n_units)
+            low, high = estimate.difference_interval()
+            row |= {metric: estimate.value, f"{metric}_low": low, f"{metric}_high": high}
+        yield row
+
+
+def _table(parts: list[Rows]) -> pd.DataFrame:
+    """Stack rows into a table. Text becomes categories, in order of appearance."""
+    spread = [np.broadcast_arrays(*map(np.atleast_1d, rows.values())) for rows in parts]
+    columns = {}
+    for place, name in enumerate(parts[0]):
+        values = np.concatenate([arrays[place] for arrays in spread])
+        is_text = values.dtype.kind in "OU"
+        columns[name] = pd.Categorical(values, list(dict.fromkeys(values.tolist()))) if is_text else values
+    return pd.DataFrame(columns).rename(index=str)

@@ -13,10 +13,10 @@ from scglean._matrix.cells import Cells
 from scglean._matrix.matrix import Matrix
 from scglean._scale.normalise import log_normalise
 from scglean.estimators.clustering.sampling import Sample
-from scglean.estimators.evaluation.classifiers import fit_predictor
 from scglean.estimators.fssc.labeller import Labeller
 from scglean.estimators.fssc.model import fit_sharpness
 from scglean.estimators.fssc.path import Path
+from scglean.estimators.metrics.classifier import fit_predictor
 from scglean.estimators.metrics.markers import describe_markers
 
 #: The most cells that the selected genes are tried on, and the folds that they are dealt into.

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from scglean._matrix.moments import group_means
-from scglean.estimators.evaluation.baselines import by_variability
+from scglean.estimators.selection.variability import by_variability
 
 _GENES, _COMPONENTS = 1000, 30
 

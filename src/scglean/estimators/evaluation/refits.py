@@ -1,0 +1,131 @@
+"""scglean's own selectors, run again on the training rows of a fold. It all happens on arrays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from scglean._calls.messages import InputError, Suggestion
+from scglean._genes.families import FAMILIES, in_family
+from scglean._genes.names import GeneNames
+from scglean._labels.classes import as_classes
+from scglean._matrix.matrix import Matrix
+from scglean.estimators.evaluation.selectors import N_RANKED, Panels, Selector, top_genes
+from scglean.estimators.evaluation.study import Fold
+
+
+@dataclass(frozen=True)
+class SelectorRun:
+    """All that a selector was given, for the rows of a study. A gene is a column of ``values``."""
+
+    method: str  #: the name of the function of ``tl``
+    params: Mapping[str, Any]  #: its arguments, of which only the settings are read
+    values: sparse.csr_array
+    genes: GeneNames
+    labels: pd.Categorical | None
+    batches: np.ndarray | None
+    mask: np.ndarray | None
+    include: np.ndarray
+    exclude: np.ndarray
+    base: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "SelectorRun":
+        labels = None if self.labels is None else self.labels[rows]
+        batches = None if self.batches is None else self.batches[rows]
+        return replace(self, values=self.values[rows], labels=labels, batches=batches)
+
+    @property
+    def allowed(self) -> np.ndarray:
+        """Flags for the genes that are in the mask and not excluded."""
+        allowed = np.ones(len(self.genes), dtype=bool) if self.mask is None else self.mask.copy()
+        allowed[self.exclude] = False
+        return allowed
+
+
+def refit(
+    name: str, run: SelectorRun, scored_columns: np.ndarray, sizes: Sequence[int], main_size: int
+) -> Selector:
+    """Repeat a run in each fold.
+
+    The run may have read another matrix than the one that is scored. ``scored_columns`` gives each of
+    its genes' columns there, or -1.
+    """
+    rank = RANKERS[run.method]
+
+    def choose(fold: Fold) -> Panels:
+        ranking = rank(run[fold.train], max(sizes))
+        require_scored(name, run, scored_columns, ranking[: max(sizes)])
+        columns = scored_columns[ranking[: max(N_RANKED, *sizes)]]
+        return top_genes(columns[columns >= 0], sizes)
+
+    base = scored_columns[run.base]
+    return Selector(name, "selector", choose, sizes, main_size, base[base >= 0])
+
+
+def require_scored(name: str, run: SelectorRun, scored_columns: np.ndarray, genes: np.ndarray) -> None:
+    """Refuse genes that the scored matrix lacks."""
+    lacking = genes[scored_columns[genes] < 0]
+    if len(lacking):
+        problem = f"{name!r} chose {run.genes.shown[lacking[0]]!r}, which only raw has."
+        raise InputError(problem, remedy=("Pass ", Suggestion("use_raw", True), "."))
+
+
+def _estimator(kind: type, params: Mapping[str, Any]) -> Any:
+    """Make an estimator with a run's settings. The run may come from a machine with another device."""
+    from scglean._torch.device import device_names
+
+    settings = {name: params[name] for name in signature(kind).parameters if name in params}
+    settings.pop("progress", None)
+    if settings.get("device", "cpu") not in device_names():
+        settings["device"] = "auto"
+    return kind(**settings)
+
+
+def _rank_by_fssc(run: SelectorRun, n_genes: int) -> np.ndarray:
+    from scglean.estimators.fssc import FSSC
+
+    model = _estimator(FSSC, run.params)
+    model.fit(run.values, batches=run.batches, mask=run.mask, include=run.include, exclude=run.exclude)
+    return model.ranking_
+
+
+def _rank_by_clearf(run: SelectorRun, n_genes: int) -> np.ndarray:
+    from scglean.estimators.clearf import ClearF
+
+    model = _estimator(ClearF, run.params)
+    classes = as_classes(run.labels, f"obs[{run.params['groupby']!r}]")
+    return model.fit(Matrix(run.values), classes, run.batches, run.allowed).ranking_
+
+
+def _rank_by_panel(run: SelectorRun, n_genes: int) -> np.ndarray:
+    from scglean.estimators.panel import Constraints, design_panel
+
+    params = run.params
+    classes = None if run.labels is None else as_classes(run.labels, f"obs[{params['groupby']!r}]")
+    include = run.include[~np.isin(run.include, run.base)]
+    nuisance = in_family(run.genes, *FAMILIES)
+    limits = params.get("min_expression") or 0.0, params.get("max_expression") or np.inf
+    panel = design_panel(
+        Matrix(run.values),
+        max(params.get("n_genes", 0), n_genes),
+        classes,
+        run.batches,
+        Constraints(run.allowed, nuisance, run.base, include, *limits),
+        check_counts=params.get("check_counts", True),
+        random_state=params.get("random_state", 0),
+        progress=False,
+    )
+    return panel.ranking
+
+
+#: For each selector, a function that ranks the genes of a run, well enough for so many to be taken.
+#: Each imports its method when it is called, since a method's torch takes seconds to load.
+RANKERS: dict[str, Callable[[SelectorRun, int], np.ndarray]] = {
+    "fssc": _rank_by_fssc,
+    "clearf_pp": _rank_by_clearf,
+    "design_panel": _rank_by_panel,
+}

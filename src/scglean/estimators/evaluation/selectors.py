@@ -1,0 +1,103 @@
+"""The competitors of an evaluation: how each gets its genes from the training rows of a fold."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from scglean._calls.arguments import check_count
+from scglean._calls.messages import InputError
+from scglean._matrix.matrix import with_values
+from scglean._matrix.moments import varies
+from scglean.estimators.evaluation.baselines import BASELINES
+from scglean.estimators.evaluation.study import Fold, Study
+
+#: The paper's fold-integrated rank gives points to this many genes in each fold.
+N_RANKED = 100
+DEFAULT_SIZES = (5, 10, 20, 30, 50, 100)
+#: Selectors are also scored at the length of a fixed list, if it is no longer than this.
+_MAX_MATCHED_LIST = 500
+#: Without a size of the user's, the usual size nearest to this one is looked at in detail.
+_USUAL_MAIN_SIZE = 50
+
+#: For each number of genes, their columns. A larger key holds a longer ranking, which is not scored.
+Panels = Mapping[int, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Selector:
+    """A way to choose genes, and the numbers of genes at which it is scored."""
+
+    name: str
+    kind: Literal["selector", "baseline", "list"]
+    choose: Callable[[Fold], Panels]
+    sizes: Sequence[int]
+    #: The one of ``sizes`` whose stability, shallow counts and failed genes are looked at.
+    main_size: int
+    #: Genes that are measured besides those chosen, such as a vendor's panel.
+    base: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+
+
+def fixed_list(name: str, genes: np.ndarray) -> Selector:
+    """Score the same genes in every fold."""
+    return Selector(name, "list", lambda fold: {len(genes): genes}, [len(genes)], len(genes))
+
+
+def baseline(name: str, which: str, sizes: Sequence[int], main_size: int) -> Selector:
+    """Rank the genes in each fold by one of :data:`BASELINES`."""
+
+    def choose(fold: Fold) -> Panels:
+        genes, values = fold.candidates
+        order = BASELINES[which](values, fold.classes.codes[fold.train], np.random.default_rng(fold.seed))
+        return top_genes(genes[order], sizes)
+
+    return Selector(name, "baseline", choose, sizes, main_size)
+
+
+def users_function(
+    name: str, select: Callable[[np.ndarray, int], np.ndarray], sizes: Sequence[int], main_size: int
+) -> Selector:
+    """Ask ``select(training_rows, n_genes)`` for each size, or once if it gives a whole ranking."""
+
+    def choose(fold: Fold) -> Panels:
+        panels = {}
+        for size in sizes:
+            genes = select(fold.train, size)
+            if len(genes) < size:
+                raise InputError(
+                    f"A selector was asked for {size} genes and gave {len(genes)} different ones."
+                )
+            if len(genes) >= max(sizes) > size:
+                return top_genes(genes, sizes)
+            panels[size] = genes[:size]
+        return panels
+
+    return Selector(name, "selector", choose, sizes, main_size)
+
+
+def top_genes(ranking: np.ndarray, sizes: Sequence[int]) -> Panels:
+    """Cut a ranking at each size, and at the length that the fold-integrated rank needs."""
+    return {size: ranking[:size] for size in (*sizes, N_RANKED)}
+
+
+def sizes_to_score(
+    study: Study, n_genes: int | Iterable[int] | None, result_sizes: list[int], list_sizes: list[int]
+) -> tuple[list[int], int]:
+    """Return the numbers of genes at which selectors are scored, and the main one among them.
+
+    Without ``n_genes``, they are the usual ones and those of the stored results and the fixed lists.
+    """
+    n_varying = int(varies(with_values(study.values, np.nan_to_num(study.values.data))).sum())
+    if n_genes is not None:
+        asked = sorted(set(n_genes)) if isinstance(n_genes, Iterable) else [n_genes]
+        for size in asked or [0]:
+            check_count("n_genes", size, maximum=n_varying, of="genes that vary")
+        return [int(size) for size in asked], int(asked[-1])
+    own = [*result_sizes, *(size for size in list_sizes if size <= _MAX_MATCHED_LIST)]
+    # Fewer genes vary in a fold than in all rows, and nobody asked for the usual sizes.
+    usual = [size for size in DEFAULT_SIZES if size <= n_varying // 2] or [max(1, n_varying // 2)]
+    sizes = sorted({min(size, n_varying) for size in (*usual, *own)})
+    if own:
+        return sizes, min(own[0], n_varying)
+    return sizes, min(sizes, key=lambda size: abs(size - _USUAL_MAIN_SIZE))

@@ -1,0 +1,172 @@
+"""Which rows take part in an evaluation, which are held out together, and what one fold knows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from scglean._calls.arguments import check_count
+from scglean._calls.messages import Argument, InputError, Wording
+from scglean._labels.classes import MIN_CLASS_SIZE, Classes
+from scglean._matrix.matrix import with_values
+from scglean._matrix.moments import varies
+from scglean._matrix.sampling import stratified_sample
+from scglean._scale.preparation import Preparation
+from scglean.estimators.selection.candidates import canonical_order
+
+#: Below this many rows, the luck of one assignment to folds matters enough to average over three.
+_FEW_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Design:
+    """The rows that take part, and their folds. It follows from the labels alone."""
+
+    rows: np.ndarray  #: of the whole data, ascending
+    classes: Classes
+    weights: np.ndarray  #: how many rows of the whole data each row stands for
+    fold_assignments: np.ndarray  #: (n_repeats, n_rows) the fold in which each row is held out
+    n_units: int  #: independent samples, or groups of them
+
+    @property
+    def n_repeats(self) -> int:
+        return len(self.fold_assignments)
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.fold_assignments.max()) + 1
+
+
+def plan_design(
+    classes: Classes,
+    groups: np.ndarray | None,
+    rng: np.random.Generator,
+    *,
+    n_folds: int,
+    n_repeats: int | None = None,
+    max_cells: int = 10_000,
+) -> Design:
+    """Sample the labelled rows and assign them to folds. ``groups``, such as patients, are held out whole."""
+    for name, value in {"n_folds": n_folds, "n_repeats": n_repeats, "max_cells": max_cells}.items():
+        if value is not None:
+            check_count(name, value)
+    if n_folds < 2:
+        raise InputError(
+            Argument("n_folds", n_folds), " leaves nothing to hold out.", remedy="Ask for at least 2."
+        )
+    if groups is not None:
+        n_groups = np.array([len(set(groups[classes.codes == code])) for code in range(len(classes.names))])
+        reason = (
+            "all members in one group of ",
+            Argument("split_by"),
+            ", which cannot be both trained on and held out",
+        )
+        classes = classes.without(n_groups < 2, Argument("groupby"), *reason)
+    rows = stratified_sample(classes.codes, max_cells, rng)
+    sampled = classes[rows]
+    weights = (classes.sizes / sampled.sizes)[sampled.codes]
+    units = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
+    if n_repeats is None:
+        n_repeats = 3 if len(rows) < _FEW_ROWS else 1
+    fold_assignments = assign_folds(sampled, units, n_folds, n_repeats, rng)
+    return Design(rows, sampled, weights, fold_assignments, int(units.max()) + 1)
+
+
+def assign_folds(
+    classes: Classes, units: np.ndarray, n_folds: int, n_repeats: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return (n_repeats, n_rows) fold numbers. Each class's units (codes from 0) go to the folds in turn.
+
+    A unit counts as the class of which it holds the largest share. With a fold for each unit there is
+    only one assignment, and so one repeat. scikit-learn's ``StratifiedGroupKFold`` refuses more folds than
+    any class has members, as in leave-one-out, and took 0.9 s against 1 ms for 10,000 units.
+    """
+    n_units = int(units.max()) + 1
+    n_classes = len(classes.names)
+    n_members = np.bincount(units * n_classes + classes.codes, minlength=n_units * n_classes)
+    main_class = (n_members.reshape(n_units, n_classes) / classes.sizes).argmax(axis=1)
+    unit_folds = np.empty((n_repeats if n_folds < n_units else 1, n_units), dtype=np.int64)
+    for folds in unit_folds:
+        shuffled_within_class = np.lexsort((rng.random(n_units), main_class))
+        folds[shuffled_within_class] = np.arange(n_units) % n_folds
+    assignments = unit_folds[:, units]
+    for folds in assignments:
+        for fold in np.unique(folds):
+            if (classes[folds != fold].sizes >= MIN_CLASS_SIZE).sum() < 2:
+                raise InputError(
+                    f"A fold leaves fewer than two classes with {MIN_CLASS_SIZE} samples to train on.",
+                    remedy=(
+                        "More samples are needed, or more folds, or a ",
+                        Argument("split_by"),
+                        " with smaller groups.",
+                        Wording("", " To select without testing, pass --no-evaluate."),
+                    ),
+                )
+    return assignments
+
+
+@dataclass(frozen=True)
+class Study:
+    """A design together with the values of its rows."""
+
+    design: Design
+    values: sparse.csr_array  #: (n_rows, n_genes), as they were read
+    preparation: str  #: the key of ``STEPS`` that says how they are to be prepared
+
+    @property
+    def is_counts_of_cells(self) -> bool:
+        return self.preparation == "cells"
+
+    def folds(self, rng: np.random.Generator) -> Iterator["Fold"]:
+        """Yield every fold of every repeat, each with a seed of its own."""
+        for repeat, assignment in enumerate(self.design.fold_assignments):
+            for number in np.unique(assignment):
+                train = np.flatnonzero(assignment != number)
+                test = np.flatnonzero(assignment == number)
+                yield Fold(self, repeat, train, test, int(rng.integers(2**31)))
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One split of a study's rows. Whatever it fits, it fits on ``train`` alone."""
+
+    study: Study
+    repeat: int
+    train: np.ndarray
+    test: np.ndarray
+    seed: int
+
+    @property
+    def classes(self) -> Classes:
+        return self.study.design.classes
+
+    @cached_property
+    def preparation(self) -> Preparation:
+        return Preparation.fit(self.study.values[self.train], self.study.preparation)
+
+    @cached_property
+    def prepared(self) -> sparse.csr_array:
+        """All rows, prepared as the training rows say."""
+        return self.preparation(self.study.values)
+
+    @cached_property
+    def candidates(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """The genes that vary in training, in canonical order, and their prepared training rows."""
+        training = self.prepared[self.train]
+        order = canonical_order(training)
+        genes = order[(varies(training) & self.preparation.usable)[order]]
+        return genes, training[:, genes]
+
+    def features(self, genes: np.ndarray) -> np.ndarray:
+        """Return what a classifier is given of these genes, for all rows: (n_rows, n_genes)."""
+        return self._all_features[:, genes].toarray(order="C")
+
+    @cached_property
+    def _all_features(self) -> sparse.csc_array:
+        if not self.study.is_counts_of_cells:
+            return self.prepared.tocsc()
+        # A targeted assay does not measure the other genes, so a cell's library size is not used.
+        counts = self.study.values
+        return with_values(counts, np.log1p(counts.data)).tocsc()
