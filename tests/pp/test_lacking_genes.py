@@ -196,6 +196,6 @@ def test_the_self_check_is_bounded_without_its_held_out_molecules(monkeypatch):
     checked, bounds = calls[-1]
     pd.testing.assert_frame_equal(model.evidence_.self_check, table(checked, bounds))
     shown = checked.check.seen.counts[small[checked.rows]].sum(0) > 0
-    hidden_only = ~shown & (checked.check.hidden[small[checked.rows]].sum(0) > 0)
+    hidden_only = ~shown & (checked.check.held_out[small[checked.rows]].sum(0) > 0)
     assert hidden_only.any()
     assert (bounds.factors[0][1, hidden_only] < model.bounds_.factors["0"].loc["True"][hidden_only]).all()

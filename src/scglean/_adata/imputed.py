@@ -1,153 +1,199 @@
-"""Lay imputed blocks out as a layer of ``adata``, or as a dense block for ``obsm``."""
+"""Read the arguments of ``pp.scsdae_impute`` from an AnnData, and write its result."""
 
-from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from anndata import AnnData
-from scipy import sparse
 
-from scglean._adata.rereading import checksum, reopened, require_unchanged
-from scglean._adata.source import Source
+from scglean._adata.gene_arguments import read_mask, required_columns, settle_mask
+from scglean._adata.labels import read_batches
+from scglean._adata.rereading import reopened
+from scglean._adata.results import check_destination, write_result
+from scglean._adata.samples import read_samples
+from scglean._adata.source import Source, read_source
 from scglean._adata.tables import gene_names
 from scglean._calls.arguments import check_choice
-from scglean._calls.torch_state import default_torch_state
-from scglean._matrix.assembly import RowStack, overlay
+from scglean._calls.messages import Argument, InputError, Part, Suggestion
 from scglean.estimators.selection.candidates import N_CANDIDATES
 
 if TYPE_CHECKING:
     from scglean.estimators.sdae import SDAE
-    from scglean.estimators.sdae.imputer import ImputedBlock
 
-#: What an imputed value takes: a float32 and, in a sparse layer, its column.
+#: The bytes of an imputed value in each kind of output: a float32 and, in a sparse layer, its column.
 _BYTES_PER_VALUE = {"layer": 8, "obsm": 4}
 
 
-def check_output(source: Source, include: np.ndarray, key: str, output: str) -> None:
-    """Refuse a result that would have no place, or that would overwrite its own input."""
-    check_choice("output", output, _BYTES_PER_VALUE)
-    if str(source.where) == f'layers["{key}"]':
-        raise ValueError(f"key_added={key!r} would overwrite the layer that is read. Pass another key_added.")
-    if len(homeless := include[source.var_rows[include] < 0]):
-        raise ValueError(
-            f"include names {source.names[homeless[0]]!r}, which only adata.raw has, so the result has no "
-            "column for it. Impute adata.raw.to_adata() instead."
-        )
+@dataclass(frozen=True)
+class ImputationRequest:
+    """The arguments of one call, with the columns and genes that they name looked up."""
+
+    source: Source
+    params: dict[str, Any]  #: the arguments as the result records them
+    mask: np.ndarray | None
+    included: np.ndarray  #: the columns of the genes in ``include``
+    batches: np.ndarray | None
+    samples: dict[str, Any]  #: the columns of ``obs`` with donors and conditions
+    copy: bool
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether the result is a Dask array, which takes no memory until it is written or computed.
+
+        A copy is wholly in memory, so that it can be saved over the file that it came from.
+        """
+        if self.params["output"] != "layer" or self.copy or self.source.matrix.in_memory:
+            return False
+        return find_spec("dask") is not None
+
+    def fit_arguments(self) -> dict[str, Any]:
+        """Return the keywords of ``SDAE.fit``. Genes that only ``raw`` has cannot be written."""
+        return {
+            "batches": self.batches,
+            "samples": self.samples,
+            "mask": self.mask,
+            "include": self.included,
+            "exclude": np.flatnonzero(self.source.var_rows < 0),
+            "gene_names": self.source.genes,
+        }
 
 
-def check_size(
-    source: Source, mask: np.ndarray | None, include: np.ndarray, output: str, max_gb: float, *, lazy: bool
-) -> None:
-    """Refuse, before anything is read, imputed values that could take more than ``max_gb``."""
-    n_cells, n_genes = source.matrix.shape
-    n_imputed = min(n_genes, (N_CANDIDATES if mask is None else int(mask.sum())) + len(include))
-    gigabytes = {name: n_cells * n_imputed * size / 1e9 for name, size in _BYTES_PER_VALUE.items()}
-    if gigabytes[output] > max_gb and not lazy:
-        fitting = int(n_imputed * max_gb / gigabytes[output])
-        dense = f', pass output="obsm" for a dense block of these genes alone ({gigabytes["obsm"]:.3g} GB)'
-        raise ValueError(
-            f"Imputing {n_imputed:,} genes in {n_cells:,} cells takes {gigabytes[output]:.3g} GB, more than "
-            f"max_gb={max_gb:g}. Impute fewer genes with mask_var (up to {fitting:,})"
-            f"{dense if output == 'layer' else ''}, or raise max_gb."
-        )
+def read_request(adata: AnnData, params: dict[str, Any], *, copy: bool) -> ImputationRequest:
+    """Look the arguments up, and refuse a result that could not be stored. The matrix is not read yet."""
+    check_destination(adata, params["key_added"], copy=copy)
+    source = read_source(
+        adata,
+        layer=params["layer"],
+        use_raw=params["use_raw"],
+        gene_symbols=params["gene_symbols"],
+        progress=params["progress"],
+    )
+    mask_var = settle_mask(source, params["mask_var"])
+    mask = read_mask(source, mask_var)
+    included = required_columns(source, params["include"], "include")
+    batches = read_batches(adata, params["batch_key"])
+    samples = read_samples(adata, params["sample_keys"], params["batch_key"])
+    params = {**params, "mask_var": mask_var, "sample_keys": list(samples)}
+    request = ImputationRequest(source, params, mask, included, batches, samples, copy)
+    _check_output(request)
+    if not request.is_lazy:
+        _check_size(request)
+    return request
 
 
-def imputed_result(
-    source: Source,
-    model: "SDAE",
-    batches: np.ndarray | None,
-    samples: dict[str, Any],
-    *,
-    key: str,
-    output: str,
-    use_raw: bool,
-    lazy: bool,
-) -> dict[str, dict[str, Any]]:
-    """The results pass: ``uns`` and the other slots, as :func:`write_result` takes them."""
-    adata, n_cells = source.adata, source.adata.n_obs
-    var_rows = source.var_rows[model.imputer_.columns]
-    imputer, codes = model.imputer_, model.batch_codes(batches, n_cells)
-    bounds = model.cell_bounds(imputer, source.matrix, batches, samples)
-    # Features that are not genes are read too: the layer has a column for them.
-    matrix, genes = source.matrix.with_all_features(), source.matrix.columns
-    lay_out = partial(_laid_out, var_rows=var_rows, from_raw=_from_raw(adata) if use_raw else None)
-    latent: list[np.ndarray] = []
-    checksums: dict[int, int] = {}
-
-    def blocks() -> Iterator["ImputedBlock"]:
-        for block in imputer.blocks(matrix, codes, genes, bounds):
-            latent.append(block.latent)
-            yield block
-
-    def of_block(rows: slice, block: sparse.csr_array) -> sparse.csr_array:
-        require_unchanged(block, checksums.get(rows.start))
-        with default_torch_state():
-            parts = [lay_out(part) for part in imputer.parts(block, codes[rows], genes, bounds[rows])]
-        return sparse.vstack(parts, format="csr")
-
-    def latent_and_checksum(rows: slice, block: sparse.csr_array) -> tuple[int, int, np.ndarray]:
-        of_genes = block if genes is None else block[:, genes]
-        return rows.start, checksum(block), imputer.embed(of_genes, codes[rows])
-
-    layers, obsm = {}, {}
-    if lazy:
-        for first_row, total, points in matrix.map(latent_and_checksum):
-            checksums[first_row] = total
-            latent.append(points)
-        layers[key] = reopened(matrix).lazy(of_block, adata.n_vars)
-    elif output == "layer":
-        layer = RowStack(adata.n_vars)
-        for block in blocks():
-            layer.append(lay_out(block))
-        layers[key] = layer.matrix()
+def write_imputation(request: ImputationRequest, model: "SDAE") -> AnnData | None:
+    """Impute every cell with the fitted ``model``, and write the result."""
+    source = request.source
+    key = request.params["key_added"]
+    imputed_var_rows = source.var_rows[model.imputer_.columns]
+    values, latent = _impute(request, model, imputed_var_rows)
+    layers = {}
+    obsm = {}
+    if request.params["output"] == "layer":
+        layers[key] = values
     else:
-        obsm[key] = _dense_block(blocks(), n_cells, np.argsort(var_rows))
-    evidence = model.evidence_
+        obsm[key] = values
+    obsm[f"X_{key}"] = latent
+
+    scores = model.evidence_
+    imputed_names = gene_names(source.adata.var).index[np.sort(imputed_var_rows)]
     uns = {
-        "genes": gene_names(adata.var).index[np.sort(var_rows)].to_numpy(dtype=object),
-        "self_check": evidence.self_check,
+        "genes": imputed_names.to_numpy(dtype=object),
+        "self_check": scores.self_check,
         "passed": model.passed_,
         "imputed": bool(model.imputed_.any()),
-        "held_out_molecules": float(evidence.n_molecules),
+        "held_out_molecules": float(scores.n_molecules),
         "alpha": model.alpha_,
-        "history": evidence.history.set_axis(evidence.history.index.astype(str)),
-        "stopped_at": evidence.stopped_at,
-        "sample_keys": list(samples),
+        "history": scores.history.set_axis(scores.history.index.astype(str)),
+        "stopped_at": scores.stopped_at,
+        "sample_keys": list(request.samples),
         "model": model.to_arrays(),
     }
-    obsm[f"X_{key}"] = np.concatenate(latent)
-    var = {f"{key}_imputed": source.to_var(model.imputed_)}
-    return {"uns": uns, "layers": layers, "obsm": obsm, "var": var}
+    return write_result(
+        source.adata,
+        key,
+        method="scsdae_impute",
+        params=request.params,
+        source=source,
+        uns=uns,
+        layers=layers,
+        obsm=obsm,
+        var={f"{key}_imputed": source.to_var(model.imputed_)},
+        copy=request.copy,
+    )
 
 
-def is_lazy(source: Source, output: str, *, copy: bool) -> bool:
-    """Whether the result is a Dask array, which takes no memory until it is written or computed.
+def _impute(
+    request: ImputationRequest, model: "SDAE", imputed_var_rows: np.ndarray
+) -> tuple[Any, np.ndarray]:
+    """Ask the method for its values in the columns of ``adata.var``, and for the latent points."""
+    from scglean.estimators.sdae.results_pass import Layout, ResultsPass, matrix_changed  # imports torch
 
-    A copy is wholly in memory, so that it can be saved over the file that it came from.
-    """
-    return output == "layer" and not copy and not source.matrix.in_memory and find_spec("dask") is not None
+    source = request.source
+    adata = source.adata
+    var_rows_of_raw = None
+    if request.params["use_raw"]:  # raw has genes of its own
+        var_rows_of_raw = gene_names(adata.var).locate(gene_names(adata.raw.var))
+    # Features that are not genes are read too: the layer has a column for them.
+    matrix = source.matrix.with_all_features()
+    results_pass = ResultsPass.of(
+        model,
+        matrix,
+        Layout(adata.n_vars, imputed_var_rows, var_rows_of_raw),
+        gene_columns=source.matrix.columns,
+        imputed_genes=model.imputer_.columns,
+        batches=request.batches,
+        samples=request.samples,
+    )
+    if request.is_lazy:
+        return results_pass.lazy_layer(matrix, reopened(matrix, matrix_changed))
+    if request.params["output"] == "layer":
+        return results_pass.layer(matrix)
+    return results_pass.dense_block(matrix)
 
 
-def _from_raw(adata: AnnData) -> sparse.csr_array:
-    """The product that takes the columns of ``raw``, which has genes of its own, to those of ``var``."""
-    rows = gene_names(adata.var).locate(gene_names(adata.raw.var))
-    shared = np.flatnonzero(rows >= 0)
-    ones = np.ones(len(shared), dtype=np.float32)
-    return sparse.csr_array((ones, (shared, rows[shared])), shape=(len(rows), adata.n_vars))
+def _check_output(request: ImputationRequest) -> None:
+    """Refuse a result that would have no place, or that would overwrite its own input."""
+    source = request.source
+    key = request.params["key_added"]
+    check_choice("output", request.params["output"], _BYTES_PER_VALUE)
+    if str(source.where) == f'layers["{key}"]':
+        raise InputError(
+            Argument("key_added", key),
+            " would overwrite the layer that is read.",
+            remedy=("Pass another ", Argument("key_added"), "."),
+        )
+    only_in_raw = request.included[source.var_rows[request.included] < 0]
+    if len(only_in_raw):
+        name = source.names[only_in_raw[0]]
+        raise InputError(
+            Argument("include"),
+            f" names {name!r}, which only adata.raw has, so the result has no column for it.",
+            remedy="Impute adata.raw.to_adata() instead.",
+        )
 
 
-def _laid_out(
-    block: "ImputedBlock", var_rows: np.ndarray, from_raw: sparse.csr_array | None
-) -> sparse.csr_array:
-    observed = block.observed if from_raw is None else (block.observed @ from_raw).sorted_indices()
-    return overlay(observed, block.values, var_rows)
-
-
-def _dense_block(blocks: Iterator["ImputedBlock"], n_cells: int, order: np.ndarray) -> np.ndarray:
-    values, start = np.empty((n_cells, len(order)), dtype=np.float32), 0
-    for block in blocks:
-        values[start : start + len(block.values)] = block.values.take(order, axis=1)
-        start += len(block.values)
-    return values
+def _check_size(request: ImputationRequest) -> None:
+    """Refuse imputed values that could take more than ``max_gb``."""
+    output = request.params["output"]
+    max_gb = request.params["max_gb"]
+    n_cells, n_genes = request.source.matrix.shape
+    n_masked = N_CANDIDATES if request.mask is None else int(request.mask.sum())
+    n_imputed = min(n_genes, n_masked + len(request.included))
+    gigabytes = {name: n_cells * n_imputed * size / 1e9 for name, size in _BYTES_PER_VALUE.items()}
+    if not gigabytes[output] > max_gb:
+        return
+    n_allowed = int(n_imputed * max_gb / gigabytes[output])
+    remedy: list[Part] = ["Impute fewer genes with ", Argument("mask_var"), f" (up to {n_allowed:,})"]
+    if output == "layer":
+        dense_block = f" for a dense block of these genes alone ({gigabytes['obsm']:.3g} GB)"
+        remedy += [", pass ", Suggestion("output", "obsm"), dense_block]
+    remedy += [", or raise ", Argument("max_gb"), "."]
+    shown_limit = int(max_gb) if max_gb % 1 == 0 else float(f"{max_gb:g}")
+    raise InputError(
+        f"Imputing {n_imputed:,} genes in {n_cells:,} cells takes {gigabytes[output]:.3g} GB, more than ",
+        Argument("max_gb", shown_limit),
+        ".",
+        remedy=tuple(remedy),
+    )

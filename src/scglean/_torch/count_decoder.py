@@ -15,6 +15,9 @@ from scglean._torch.likelihood import count_loss
 from scglean._torch.minibatches import AnyCells
 from scglean._torch.mlp import MLP, parameter
 
+#: The molecules that are added to each gene's total, so that no average rate is zero.
+PSEUDOCOUNT = 0.1
+
 
 @dataclass
 class CountDecoder:
@@ -46,7 +49,9 @@ class CountDecoder:
         n_genes, n_heads = cells.counts.shape[1], 3 if zero_inflated else 2
         inputs = widths[0] + (n_batches if n_batches > 1 else 0)
         network = MLP.random([inputs, *widths[1:], n_genes * (n_heads if three_heads else 1)], rng, device)
-        rate = (gene_sums(cells.counts, cells.counts.data) + 0.1) / cells.size_factors.sum(dtype=np.float64)
+        rate = (gene_sums(cells.counts, cells.counts.data) + PSEUDOCOUNT) / cells.size_factors.sum(
+            dtype=np.float64
+        )
         starts = [np.log(rate), np.full(n_genes, 3.0), np.full(n_genes, -4.0)][:n_heads]
         network.biases[-1] = parameter(np.concatenate(starts) if three_heads else starts[0], device)
         per_gene = [] if three_heads else [parameter(start[None], device) for start in starts[1:]]

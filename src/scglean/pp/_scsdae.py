@@ -2,15 +2,11 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 from anndata import AnnData
 
-from scglean._adata.gene_arguments import MaskVar, read_mask, required_columns, settle_mask
-from scglean._adata.imputed import check_output, check_size, imputed_result, is_lazy
-from scglean._adata.labels import read_batches
-from scglean._adata.results import check_destination, write_result
-from scglean._adata.samples import SampleKeys, read_samples
-from scglean._adata.source import read_source
+from scglean._adata.gene_arguments import MaskVar
+from scglean._adata.imputed import read_request, write_imputation
+from scglean._adata.samples import SampleKeys
 from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
 
@@ -40,58 +36,66 @@ def scsdae_impute(
     progress: bool = True,
     copy: bool = False,
 ) -> AnnData | None:
-    """Fill in zeros with a stacked denoising autoencoder, and check it on molecules that it has not seen.
+    """Fill in zeros with a stacked denoising autoencoder (scSDAE; Chi and Deng, 2020).
+
+    The network predicts each gene from a cell's other genes. Some molecules are held out of its
+    training, and it must predict them better than simple fills do: this is the self-check.
 
     Parameters
     ----------
     adata
-        Counts or log-normalised values.
-    layer, use_raw
-        Read this layer, or ``adata.raw``, and not ``X``. Genes that only ``raw`` has count towards
-        the size factors, but are not imputed.
+        The cells, with counts or log-normalised values.
+    layer
+        The layer to read in place of ``X``.
+    use_raw
+        Whether to read ``adata.raw``. Genes that only ``raw`` has count towards the size factors, but
+        are not imputed.
     mask_var
         The genes to impute, which are also those that the network reads: a boolean column of
-        ``var``, or an array. By default ``var["highly_variable"]`` where it exists; without it,
-        or with None, the 2,000 most variable.
+        ``var``, or an array. By default it is ``var["highly_variable"]`` where that exists. Without
+        it, or with None, the 2,000 most variable genes are imputed.
     include
-        Further genes to impute, by name.
+        The names of further genes to impute.
     gene_symbols
         The column of ``var`` that holds the names in ``include`` and in messages.
     batch_key
-        A column of ``obs``. Each batch keeps its own level of every gene.
+        The column of ``obs`` with each cell's batch. Each batch keeps its own level of every gene.
     sample_keys
         Columns of ``obs`` with donors, samples, sex or conditions. A gene that one of their levels
         lacks, or one of the batches, is not filled in there. By default the columns are found by
         their names (``donor_id``, ``orig.ident``, ``Sex``, ``treatment`` and the like); None uses none.
     alpha
-        How strongly a zero holds its estimate down: larger values fill in less. ``"auto"`` is
-        chosen on held-out molecules, or is 1 with ``schedule="paper"``.
+        How strongly a zero holds its estimate down: larger values fill in less. With ``"auto"`` it is
+        chosen on the held-out molecules, or is 1 with ``schedule="paper"``.
     replace
-        ``"zeros"`` keeps every observed value; ``"all"`` denoises those too.
+        With ``"zeros"`` every observed value is kept, and with ``"all"`` those are denoised too.
     schedule
-        ``"fast"``, or ``"paper"`` for the authors' network, noise, loss and lengths.
+        How the network is built and trained: ``"fast"``, or ``"paper"`` for the authors' network,
+        noise, loss and number of steps.
     target_sum
-        The total that counts are normalised to; by default the median library.
+        The total that each cell's counts are normalised to. By default it is that of the median cell.
     fallback
         Whether to impute nothing if the network does not beat every baseline of the self-check.
-        ``"auto"`` is yes, except with ``schedule="paper"``. Either way there is a warning.
+        ``"auto"`` means yes, except with ``schedule="paper"``. Either way there is a warning.
     output
-        ``"layer"``, or ``"obsm"`` for a dense block of the imputed genes alone, at half the size.
+        Where the values go: ``"layer"``, or ``"obsm"`` for a dense block of the imputed genes alone,
+        at half the size.
     max_gb
-        The most that the imputed values may take. A larger job is refused before it starts. From a
-        matrix on disk or on Dask the layer is a lazy Dask array, if Dask is installed, and has no limit.
+        The most memory that the imputed values may take, in gigabytes. A larger job is refused before
+        it starts. From a matrix on disk or on Dask the layer is a lazy Dask array, if Dask is
+        installed, and has no limit.
     check_counts
-        False takes the values as counts, whatever they look like.
+        Whether to find out what scale the values are on. With False they are taken as counts.
     key_added
-        The name of the results.
+        The name under which the results are stored.
     device
-        ``"auto"``, ``"cpu"`` or an accelerator such as ``"cuda"``.
+        Where the network is trained: ``"cpu"``, an accelerator such as ``"cuda"``, or ``"auto"``.
     random_state
-        The seed.
+        The seed of the sample of cells, the held-out molecules and the training.
     progress
         Whether to show a progress bar.
     copy
-        Return a copy with the results, all in memory, and leave ``adata`` as it is.
+        Whether to return a copy with the results, all in memory, and leave ``adata`` as it is.
 
     Returns
     -------
@@ -110,6 +114,16 @@ def scsdae_impute(
         ``history`` (a table), ``stopped_at``, ``genes``, ``sample_keys`` (the columns used),
         ``model`` and ``params``.
 
+    See Also
+    --------
+    scglean.SDAE : The same method on arrays, which can also impute new cells.
+    scglean.pl.imputation : Draw the self-check.
+
+    References
+    ----------
+    Chi W, Deng M (2020). Sparsity-penalized stacked denoising autoencoders for imputing single-cell
+    RNA-seq data. Genes 11(5), 532. doi:10.3390/genes11050532
+
     Examples
     --------
     >>> sg.pp.scsdae_impute(adata, include=["CD4"])
@@ -118,34 +132,11 @@ def scsdae_impute(
     """
     include = as_names(include)
     params = {name: value for name, value in locals().items() if name not in ("adata", "copy")}
-    check_destination(adata, key_added, copy=copy)
-    source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
-    params["mask_var"] = settle_mask(source, mask_var)
-    mask = read_mask(source, params["mask_var"])
-    included = required_columns(source, include, "include")
-    batches, only_in_raw = read_batches(adata, batch_key), np.flatnonzero(source.var_rows < 0)
-    samples = read_samples(adata, sample_keys, batch_key)
-    params["sample_keys"] = list(samples)
-    check_output(source, included, key_added, output)
-    lazy = is_lazy(source, output, copy=copy)
-    check_size(source, mask, included, output, max_gb, lazy=lazy)
+    request = read_request(adata, params, copy=copy)
 
     from scglean.estimators.sdae import SDAE
 
     model = SDAE(**{name: params[name] for name in SDAE().get_params()})
-    with source.explaining("scsdae_impute"):
-        model.fit(
-            source.matrix,
-            batches=batches,
-            samples=samples,
-            mask=mask,
-            include=included,
-            exclude=only_in_raw,
-            gene_names=source.genes,
-        )
-    result = imputed_result(
-        source, model, batches, samples, key=key_added, output=output, use_raw=use_raw, lazy=lazy
-    )
-    return write_result(
-        adata, key_added, method="scsdae_impute", params=params, source=source, **result, copy=copy
-    )
+    with request.source.explaining("scsdae_impute"):
+        model.fit(request.source.matrix, **request.fit_arguments())
+    return write_imputation(request, model)

@@ -12,7 +12,7 @@ from scglean._matrix.cells import Cells
 from scglean.estimators.sdae.network import StackedAutoencoder
 from scglean.estimators.sdae.posterior import Prior, fit_dispersion
 from scglean.estimators.sdae.schedule import SCHEDULES
-from scglean.estimators.sdae.self_check import CHECKED_CELLS, hold_out
+from scglean.estimators.sdae.self_check import MAX_CHECKED_CELLS, hold_out
 from scglean.estimators.sdae.training import Training
 
 
@@ -48,9 +48,9 @@ def test_planted_dispersions_are_recovered():
 def test_held_out_molecules_are_gone_from_training():
     counts = np.random.default_rng(0).poisson(2, (1500, 20))
     seen, hidden = hold_out(as_cells(counts), np.random.default_rng(0))
-    assert hidden.shape[0] == CHECKED_CELLS
+    assert hidden.shape[0] == MAX_CHECKED_CELLS
     assert_array_equal(seen.counts.sum(0) + hidden.sum(0), counts.sum(0))
-    assert hidden.sum() == pytest.approx(0.1 * 2 * 20 * CHECKED_CELLS, rel=0.05)
+    assert hidden.sum() == pytest.approx(0.1 * 2 * 20 * MAX_CHECKED_CELLS, rel=0.05)
 
 
 def test_pretraining_changes_one_pair_of_layers_at_a_time():

@@ -1,26 +1,38 @@
-"""From the counts of the imputed genes to their estimated levels."""
+"""The denoiser, which estimates the true levels behind counts, and the steps that fit it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from scglean._calls.threads import one_blas_thread
 from scglean._matrix.cells import Cells
-from scglean._torch.device import CPU, to_array, to_tensor
-from scglean.estimators.sdae.network import StackedAutoencoder
-from scglean.estimators.sdae.posterior import Prior
+from scglean._torch.device import CPU, to_array, to_indices, to_tensor
+from scglean.estimators.metrics.held_out import constant_fill
+from scglean.estimators.sdae.bounds import CellBounds
+from scglean.estimators.sdae.network import StackedAutoencoder, average_rates
+from scglean.estimators.sdae.posterior import Prior, fit_dispersion
+from scglean.estimators.sdae.schedule import Schedule
+from scglean.estimators.sdae.self_check import CheckedEstimates, HeldOutScores, SelfCheck, hold_out
+from scglean.estimators.sdae.training import Training
 
-
-def replace_values(counts: Tensor, estimate: Tensor, replace: str) -> Tensor:
-    """The last line of Algorithm 1, or the whole estimate with ``replace="all"``."""
-    return estimate if replace == "all" else torch.addcmul(counts, estimate, 1 - counts.sign())
+#: What ``alpha="auto"`` chooses from. At 1 a count has the weight that Bayes' rule gives it. Less
+#: would lift zeros above their expected level, merely to match observed values that chance has lifted.
+ALPHAS = (1.0, 1.4, 2.0, 2.8, 4.0, 8.0)
+#: The gain per molecule that is given up for a larger α, for each value of ``replace``. Only a clear
+#: gain is worth moving observed values.
+_GAIN_TOLERANCE = {"zeros": 0.0, "all": 0.015}
+#: The dispersions are fitted on at most so many cells, which are dense together.
+_MAX_DISPERSION_CELLS = 3072
 
 
 @dataclass(frozen=True)
 class Denoiser:
-    """A trained network, and what turns its output into an estimate."""
+    """A trained network, with the settings of the posterior that turns its output into an estimate."""
 
     network: StackedAutoencoder
     average: Tensor  #: (n_batches + 1, n_genes), from :func:`average_rates`
@@ -29,13 +41,16 @@ class Denoiser:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Denoiser":
-        """The inverse of :meth:`to_arrays`, on the CPU."""
-        average, dispersion = (to_tensor(arrays[name], CPU) for name in ("average", "dispersion"))
-        network = StackedAutoencoder.from_arrays(arrays["network"])
-        return cls(network, average, dispersion, float(arrays["alpha"]))
+        """Rebuild the denoiser on the CPU from the result of :meth:`to_arrays`."""
+        return cls(
+            network=StackedAutoencoder.from_arrays(arrays["network"]),
+            average=to_tensor(arrays["average"], CPU),
+            dispersion=to_tensor(arrays["dispersion"], CPU),
+            alpha=float(arrays["alpha"]),
+        )
 
     def to_arrays(self) -> dict[str, Any]:
-        """Plain arrays that any AnnData file can hold."""
+        """Return plain arrays that any AnnData file can hold."""
         return {
             "network": self.network.to_arrays(),
             "average": to_array(self.average),
@@ -44,9 +59,105 @@ class Denoiser:
         }
 
     def __call__(self, cells: Cells) -> tuple[Tensor, Tensor]:
-        """The cells' latent points, and the estimate of every entry in molecules."""
+        """Return the cells' latent points, and the (n_cells, n_genes) estimates in molecules."""
         latent, rates = self.network.predict(cells)
         if not self.network.log_link:
-            return latent, rates.mul_(to_tensor(cells.size_factors, rates.device)[:, None])
+            size_factors = to_tensor(cells.size_factors, rates.device)
+            return latent, rates.mul_(size_factors[:, None])
         prior = Prior.around(rates, self.average[cells.batches], cells.size_factors, self.dispersion)
-        return latent, prior.posterior_mean(to_tensor(cells.counts, rates.device), self.alpha)
+        counts = to_tensor(cells.counts, rates.device)
+        return latent, prior.posterior_mean(counts, self.alpha)
+
+
+@one_blas_thread()
+def fit_denoiser(
+    cells: Cells,
+    n_batches: int,
+    schedule: Schedule,
+    *,
+    alpha: float | None,
+    replace: str,
+    rng: np.random.Generator,
+    device: torch.device,
+    on_step: Callable[[], object],
+) -> tuple[Denoiser, HeldOutScores, CheckedEstimates]:
+    """Train a denoiser on all but some held-out molecules, and score it and the baselines on those.
+
+    An ``alpha`` of None is chosen on the held-out molecules, or is 1 in the paper's loss. The estimates
+    behind the scores are returned too, so that they can be scored again once there are bounds.
+    """
+    # Hold molecules out.
+    shuffled_rows = rng.permutation(len(cells))
+    cells, held_out = hold_out(cells[shuffled_rows], rng)
+    average = to_tensor(average_rates(cells, n_batches), device)
+    check = SelfCheck(cells, held_out, average, replace)
+
+    # Train the network.
+    schedule = schedule.for_cells(len(cells))
+    network = StackedAutoencoder.random(schedule, cells, n_batches, rng, device)
+    training = Training(network, cells, schedule, 1.0 if alpha is None else alpha, rng, on_step)
+
+    def gain_of_network() -> float:
+        _, rates = network.predict(check.seen)
+        return check.gain_per_molecule(check.cell_gains(rates))
+
+    training.pretrain()
+    gains, stopped_at = training.tune(gain_of_network)
+    network.encoder.scale *= schedule.damping
+
+    # Fit the posterior: around the average cell as a baseline, and around the network's output.
+    first_cells = cells[:_MAX_DISPERSION_CELLS]
+    first_average = average[to_indices(first_cells.batches, device)]
+    _, _, independent = _fit_posterior(first_average, first_average, first_cells, check, None, rng)
+    if network.log_link:
+        _, rates = network.predict(first_cells)
+        dispersion, alpha, estimate = _fit_posterior(rates, first_average, first_cells, check, alpha, rng)
+        denoiser = Denoiser(network, average, dispersion, alpha)
+    else:
+        denoiser = Denoiser(network, average, torch.ones_like(average[0]), training.alpha)
+        _, estimate = denoiser(check.seen)
+
+    # Score the estimates.
+    constant = to_tensor(constant_fill(to_array(check.counts), check.expected), device)
+    estimates = {"constant": constant, "independent": independent, "network": estimate}
+    checked = CheckedEstimates(check, shuffled_rows[: len(check.seen)], estimates)
+    scores = HeldOutScores(
+        self_check=checked.table(CellBounds()),
+        history=pd.DataFrame({"step": list(gains), "gain": list(gains.values())}),
+        stopped_at=stopped_at,
+        n_molecules=check.held_out_totals.sum(),
+    )
+    # On the CPU it can be pickled for a worker or a machine without a GPU.
+    on_cpu = Denoiser.from_arrays(denoiser.to_arrays())
+    return on_cpu, scores, checked
+
+
+def _fit_posterior(
+    rates: Tensor,
+    average: Tensor,
+    cells: Cells,
+    check: SelfCheck,
+    alpha: float | None,
+    rng: np.random.Generator,
+) -> tuple[Tensor, float, Tensor]:
+    """Return the dispersions around ``rates``, α, and the estimate for the checked cells.
+
+    ``rates`` and ``average`` have a row for each of ``cells``, which start with the checked ones.
+    """
+    dispersion = fit_dispersion(rates, average, cells, rng)
+    prior = Prior.around(rates[: len(check.seen)], check.average, check.seen.size_factors, dispersion)
+    if alpha is None:
+        alpha = _choose_alpha(prior, check)
+    return dispersion, alpha, prior.posterior_mean(check.counts, alpha)
+
+
+def _choose_alpha(prior: Prior, check: SelfCheck) -> float:
+    """Of the α within a standard error of the best, return the largest, which stays closest to the data."""
+    cell_gains = {}
+    for alpha in ALPHAS:
+        estimate = prior.posterior_mean(check.counts, alpha)
+        cell_gains[alpha] = check.cell_gains_after_imputing(estimate)
+    best_alpha = max(ALPHAS, key=lambda alpha: cell_gains[alpha].sum())
+    table = check.compare(cell_gains, best_alpha)
+    is_as_good = table["lead"] <= table["error"] + _GAIN_TOLERANCE[check.replace]
+    return float(table.index[is_as_good].max())

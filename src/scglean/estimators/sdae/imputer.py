@@ -1,6 +1,6 @@
-"""A fitted imputation: everything that turns a block of the input into a block of the result."""
+"""The fitted imputer, which turns one block of the input into one block of the result."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from scglean._matrix.cells import Cells
-from scglean._matrix.matrix import Matrix, per_entry
+from scglean._matrix.matrix import per_entry
 from scglean._matrix.moments import row_totals
 from scglean._matrix.storage import spans
 from scglean._scale.normalise import size_factors
@@ -17,84 +17,96 @@ from scglean._torch.device import CPU, to_array, to_tensor
 from scglean.estimators.sdae.bounds import CellBounds
 from scglean.estimators.sdae.denoiser import Denoiser
 
-#: Entries of the imputed genes that are dense at a time: few enough to stay in the cache.
-_DENSE_ENTRIES = 2**20
+#: So many entries of the imputed genes are dense at a time: few enough to stay in the cache.
+_MAX_DENSE_ENTRIES = 2**20
 
 
 @dataclass(frozen=True)
 class ImputedBlock:
-    """Some cells' results."""
+    """The results of some cells."""
 
-    values: np.ndarray  #: (n_cells, n_imputed), of the imputed genes
-    observed: sparse.csr_array  #: every column of the input, in the same units
-    latent: np.ndarray
+    values: np.ndarray  #: (n_cells, n_imputed), the log-normalised values of the imputed genes
+    observed: sparse.csr_array  #: every column of the input as it was observed, in the same units
+    latent: np.ndarray  #: (n_cells, n_latent), the network's bottleneck
 
 
 @dataclass(frozen=True)
 class Imputer:
-    """Reads and fills the same columns of every block."""
+    """A denoiser, with the genes that it reads and the units that they come in."""
 
     denoiser: Denoiser
     units: Units
-    library: float  #: the total at which the network's size factor is 1
-    columns: np.ndarray  #: of the imputed genes, in the network's order
+    unit_library: float  #: the number of molecules at which the network's size factor is 1
+    columns: np.ndarray  #: the places of the imputed genes among all genes, in the network's order
     replace: str  #: "zeros", "all", or "nothing" after a failed self-check
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Imputer":
-        """The inverse of :meth:`to_arrays`."""
-        units = (CountUnits if "target_sum" in arrays["units"] else LogUnits)(**arrays["units"])
-        denoiser = Denoiser.from_arrays(arrays["denoiser"])
-        return cls(denoiser, units, float(arrays["library"]), np.array(arrays["columns"]), arrays["replace"])
+        """Rebuild the imputer from the result of :meth:`to_arrays`."""
+        kind_of_units = CountUnits if "target_sum" in arrays["units"] else LogUnits
+        return cls(
+            denoiser=Denoiser.from_arrays(arrays["denoiser"]),
+            units=kind_of_units(**arrays["units"]),
+            unit_library=float(arrays["library"]),
+            columns=np.array(arrays["columns"]),
+            replace=arrays["replace"],
+        )
 
     def to_arrays(self) -> dict[str, Any]:
-        """Plain arrays that any AnnData file can hold."""
-        parts = {"denoiser": self.denoiser.to_arrays(), "units": asdict(self.units)}
-        return {**parts, "library": self.library, "columns": self.columns.copy(), "replace": self.replace}
+        """Return plain arrays that any AnnData file can hold."""
+        return {
+            "denoiser": self.denoiser.to_arrays(),
+            "units": asdict(self.units),
+            "library": self.unit_library,
+            "columns": self.columns.copy(),
+            "replace": self.replace,
+        }
 
     def impute(
-        self, block: sparse.csr_array, batches: np.ndarray, genes: np.ndarray | None, bounds: CellBounds
+        self,
+        block: sparse.csr_array,
+        batches: np.ndarray,
+        gene_columns: np.ndarray | None,
+        bounds: CellBounds,
     ) -> ImputedBlock:
-        """The results of one block, which depend on no other.
+        """Impute one of the :meth:`dense_spans` of a block. The result depends on no other cells.
 
-        ``genes`` are the block's columns that are genes, if it has other features too.
+        ``gene_columns`` says which of the block's columns are the fit's genes, if it has others too.
         """
-        of_genes = block if genes is None else block[:, genes]
-        cells, totals, factors = self.cells(of_genes, batches)
+        genes = block if gene_columns is None else block[:, gene_columns]
+        cells, n_molecules, divisors = self.network_input(genes, batches)
         latent, estimate = self.denoiser(cells)
         estimate = bounds.apply(estimate, cells.counts)
+
         # A cell without molecules gives nothing to impute from.
-        scale = to_tensor((totals > 0) * (self.replace != "nothing") / factors, CPU)
-        values = to_array(estimate.mul_(scale[:, None]).log1p_().div_(np.log(self.units.base)))
-        if self.replace != "all":
-            kept = self.units.observed(of_genes[:, self.columns], factors)
-            values[per_entry(kept, np.arange(len(values))), kept.indices] = kept.data
-        return ImputedBlock(values, self.units.observed(block, factors), to_array(latent))
+        is_imputed = (n_molecules > 0) & (self.replace != "nothing")
+        normalised = estimate.mul_(to_tensor(is_imputed / divisors, CPU)[:, None])
+        values = to_array(normalised.log1p_().div_(np.log(self.units.base)))
 
-    def parts(
-        self, block: sparse.csr_array, batches: np.ndarray, genes: np.ndarray | None, bounds: CellBounds
-    ) -> Iterator[ImputedBlock]:
-        """:meth:`impute` on a few of the block's rows at a time."""
-        for rows in self.spans(block):
-            yield self.impute(block[rows], batches[rows], genes, bounds[rows])
-
-    def blocks(
-        self, matrix: Matrix, batches: np.ndarray, genes: np.ndarray | None, bounds: CellBounds
-    ) -> Iterator[ImputedBlock]:
-        """The results pass, in this process."""
-        for rows, block in matrix.blocks():
-            yield from self.parts(block, batches[rows], genes, bounds[rows])
+        if self.replace != "all":  # the last line of Algorithm 1: observed values stay as they are
+            observed = self.units.observed(genes[:, self.columns], divisors)
+            rows = per_entry(observed, np.arange(len(values)))
+            values[rows, observed.indices] = observed.data
+        return ImputedBlock(values, self.units.observed(block, divisors), to_array(latent))
 
     def embed(self, block: sparse.csr_array, batches: np.ndarray) -> np.ndarray:
-        """The latent points alone, which cost much less than the values."""
-        return to_array(self.denoiser.network.embed(self.cells(block, batches)[0]))
+        """Return the latent points alone, which cost much less than the values."""
+        cells, _, _ = self.network_input(block, batches)
+        return to_array(self.denoiser.network.embed(cells))
 
-    def spans(self, block: sparse.csr_array) -> list[slice]:
-        """The rows of a block that are made dense together."""
-        return spans(block.shape[0], max(1, _DENSE_ENTRIES // len(self.columns)))
+    def dense_spans(self, block: sparse.csr_array) -> list[slice]:
+        """Split a block's rows into those that are made dense together."""
+        n_rows = max(1, _MAX_DENSE_ENTRIES // len(self.columns))
+        return spans(block.shape[0], n_rows)
 
-    def cells(self, block: sparse.csr_array, batches: np.ndarray) -> tuple[Cells, np.ndarray, np.ndarray]:
-        """What the network reads, each cell's molecules, and the factor from the result's units to those."""
-        counts, factors = self.units.molecules(block)
-        totals = row_totals(counts)
-        return Cells(counts[:, self.columns], size_factors(totals, self.library), batches), totals, factors
+    def network_input(
+        self, block: sparse.csr_array, batches: np.ndarray
+    ) -> tuple[Cells, np.ndarray, np.ndarray]:
+        """Return the counts that the network reads, and each cell's number of molecules and divisor.
+
+        The result of a cell is the logarithm of 1 + molecules / divisor.
+        """
+        counts, divisors = self.units.molecules(block)
+        n_molecules = row_totals(counts)
+        cells = Cells(counts[:, self.columns], size_factors(n_molecules, self.unit_library), batches)
+        return cells, n_molecules, divisors

@@ -25,46 +25,69 @@ from scglean._torch.step_loop import run_steps, warm_up_and_decay
 
 #: θ follows this power of μ: where few molecules are expected, one that is seen says the most.
 SHAPE_POWER = 0.75
-#: The network may predict next to nothing, which a logarithm turns into noise. A share of the average
-#: cell is added, but so few molecules at most that an absent marker stays absent.
-FLOOR_SHARE, FLOOR_MOLECULES = 0.1, 0.01
+#: The network may predict next to nothing, which a logarithm turns into noise. So this share of the
+#: average cell is added to its prediction.
+FLOOR_SHARE = 0.1
+#: That floor is at most so many molecules, so that an absent marker stays absent.
+MAX_FLOOR_MOLECULES = 0.01
 #: A cell's own count has at least this weight. Without it, ``replace="all"`` turns a gene that is
 #: pure noise into the network's output, which correlates with that of other such genes.
-MIN_WEIGHT = 0.15
+MIN_COUNT_WEIGHT = 0.15
+
+# Each gene has one dispersion to fit, so a few large steps with a short memory of gradients are enough.
+_N_STEPS = 40
+_BATCH_SIZE = 256
+_LEARNING_RATE = 0.2
+_BETA2 = 0.9
+_INITIAL_LOG_DISPERSION = -1.0
+#: This weak pull towards the mean log θ settles the genes that have few counts.
+_SHRINKAGE = 1e-6
 
 
 @dataclass(frozen=True)
 class Prior:
-    """The mean and shape of a gamma distribution for each entry, (n_cells, n_genes) in molecules."""
+    """A gamma distribution of the true level of each gene in each cell."""
 
-    mean: Tensor
-    shape: Tensor
+    mean: Tensor  #: μ, (n_cells, n_genes), in molecules
+    shape: Tensor  #: θ, (n_cells, n_genes)
 
     @classmethod
     def around(cls, rates: Tensor, average: Tensor, size_factors: np.ndarray, dispersion: Tensor) -> "Prior":
-        """From predicted ``rates`` and those of the ``average`` cell, where θ is ``dispersion``."""
+        """Centre the prior on predicted ``rates``, (n_cells, n_genes).
+
+        ``average`` holds the rates of the average cell of each cell's batch, and ``dispersion``,
+        (n_genes,), is θ where μ equals those.
+        """
         sizes = to_tensor(size_factors, rates.device)[:, None]
-        mean = (average * (FLOOR_SHARE * sizes)).clamp_(max=FLOOR_MOLECULES).addcmul_(rates, sizes)
-        return cls(mean, (mean / average).log_().mul_(SHAPE_POWER).exp_().mul_(dispersion))
+        floor = (average * (FLOOR_SHARE * sizes)).clamp_(max=MAX_FLOOR_MOLECULES)
+        mean = floor.addcmul_(rates, sizes)
+        relative_shape = (mean / average).log_().mul_(SHAPE_POWER).exp_()
+        return cls(mean, relative_shape.mul_(dispersion))
 
     def posterior_mean(self, counts: Tensor, alpha: float) -> Tensor:
-        """λ of the module's equation."""
-        weight = (alpha * self.mean).div_(self.shape.add(self.mean, alpha=alpha))
-        return torch.lerp(self.mean, counts, weight.clamp_(min=MIN_WEIGHT * min(alpha, 1)))
+        """Return λ of the module's equation: a mean of μ and x in which x weighs αμ / (θ + αμ)."""
+        count_weight = (alpha * self.mean).div_(self.shape.add(self.mean, alpha=alpha))
+        count_weight.clamp_(min=MIN_COUNT_WEIGHT * min(alpha, 1))
+        return torch.lerp(self.mean, counts, count_weight)
 
 
 def fit_dispersion(rates: Tensor, average: Tensor, cells: Cells, rng: np.random.Generator) -> Tensor:
-    """Each gene's θ in the average cell, (n_genes,), by penalised likelihood with the rates held fixed."""
-    log_dispersion = parameter(np.full(rates.shape[1], -1.0), rates.device)
-    unit = Prior.around(rates, average, cells.size_factors, torch.ones_like(log_dispersion))
-    log_mean, unscaled = unit.mean.log_(), replace(cells, size_factors=np.ones_like(cells.size_factors))
-    batches = ((unscaled[rows], rows) for rows in minibatches(len(cells), 256, rng))
+    """Fit the ``dispersion`` of :meth:`Prior.around` by penalised likelihood, with the rates held fixed."""
+    n_genes = rates.shape[1]
+    log_dispersion = parameter(np.full(n_genes, _INITIAL_LOG_DISPERSION), rates.device)
+    unit_prior = Prior.around(rates, average, cells.size_factors, torch.ones_like(log_dispersion))
+    log_mean = unit_prior.mean.log_()
+    # The prior's mean includes the size factors already.
+    cells = replace(cells, size_factors=np.ones_like(cells.size_factors))
 
-    def penalised_loss(some: AnyCells, rows: Tensor) -> Tensor:
-        shape = unit.shape[rows] * log_dispersion.exp()
-        loss = count_loss(some.counts, some.size_factors, log_mean[rows], shape)
-        # The sum over genes keeps gradients above Adam's ε. The penalty settles genes with few counts.
-        return loss * len(log_dispersion) + 1e-6 * (log_dispersion - log_dispersion.mean()).square().sum()
+    def penalised_loss(minibatch: AnyCells, rows: Tensor) -> Tensor:
+        shape = unit_prior.shape[rows] * log_dispersion.exp()
+        mean_loss = count_loss(minibatch.counts, minibatch.size_factors, log_mean[rows], shape)
+        loss = mean_loss * n_genes  # a sum over the genes keeps the gradients above Adam's ε
+        spread = (log_dispersion - log_dispersion.mean()).square().sum()
+        return loss + _SHRINKAGE * spread
 
-    run_steps(penalised_loss, batches, Adam([log_dispersion], 0.2, beta2=0.9), 40, rate=warm_up_and_decay)
+    drawn = ((cells[rows], rows) for rows in minibatches(len(cells), _BATCH_SIZE, rng))
+    optimiser = Adam([log_dispersion], _LEARNING_RATE, beta2=_BETA2)
+    run_steps(penalised_loss, drawn, optimiser, _N_STEPS, rate=warm_up_and_decay)
     return log_dispersion.detach().exp()

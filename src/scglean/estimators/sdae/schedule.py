@@ -1,40 +1,58 @@
-"""How the autoencoder is built and trained. ``docs/scsdae.md`` measures each difference."""
+"""How the autoencoder is built and trained. ``docs/scsdae.md`` measures each departure from the paper."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
+#: However few the cells are, the network is adapted as for this share of ``Schedule.sized_for``.
+_MIN_SHARE_OF_CELLS = 0.1
+#: The first layer is not narrowed below the width of the default bottleneck.
+_MIN_FIRST_WIDTH = 32
+
 
 @dataclass(frozen=True)
 class Schedule:
-    """One way to run Algorithm 1."""
+    """The settings of one way to run the paper's Algorithm 1."""
 
-    widths: tuple[int, ...]  #: of the encoder's layers, the bottleneck last
+    #: The widths of the encoder's layers, with the bottleneck last. The decoder mirrors them.
+    widths: tuple[int, ...]
     #: ``"thinning"`` shows some molecules and asks for the rest; ``"dropout"`` hides inputs in pretraining.
     noise: Literal["thinning", "dropout"]
     #: ``"counts"`` is a negative binomial likelihood; ``"sparsity"`` is the paper's loss on ln(1 + CPM).
     loss: Literal["counts", "sparsity"]
-    pretraining_steps: int  #: for each layer
+    #: The number of steps for which each pair of layers is trained by itself.
+    pretraining_steps: int
+    #: The number of steps for which the whole stack is trained afterwards.
     tuning_steps: int
+    #: The number of cells in a minibatch.
     batch_size: int
+    #: Adam's learning rate, or its peak with ``anneal``.
     learning_rate: float
-    anneal: bool = False  #: warm the learning rate up, and let it decay
-    stop_early: bool = False  #: keep the weights that predicted held-out molecules best
-    hidden_dropout: float = 0.0  #: on the first hidden layer
-    weight_decay: float = 0.0  #: on the two layers that touch the genes
+    #: Whether the learning rate warms up at the start of each stage, and decays at its end.
+    anneal: bool = False
+    #: Whether to keep the weights that predicted the held-out molecules best, and not the last ones.
+    stop_early: bool = False
+    #: The share of the first hidden layer that is dropped in each step.
+    hidden_dropout: float = 0.0
+    #: The decoupled weight decay of the two layers that touch the genes.
+    weight_decay: float = 0.0
     #: What the trained network's input is multiplied by. It learned from halved cells, in which a single
     #: count at the median depth averages ½ log 3, or 0.8 of the log 2 that it is in a whole cell.
     damping: float = 1.0
-    sized_for: int = 1  #: the fewest cells that the full network suits
+    #: The smallest number of cells that the full network suits.
+    sized_for: int = 1
 
     def for_cells(self, n_cells: int) -> "Schedule":
-        """With fewer cells, a narrower first layer and more decay: the full network learns them by heart."""
-        share = min(1, max(n_cells / self.sized_for, 0.1))
-        widths = (max(round(self.widths[0] * share), min(self.widths[0], 32)), *self.widths[1:])
-        return replace(self, widths=widths, weight_decay=self.weight_decay / share**0.5)
+        """Narrow the first layer and raise the decay for few cells, which the full network would memorise."""
+        share = min(1, max(n_cells / self.sized_for, _MIN_SHARE_OF_CELLS))
+        full_width, *inner_widths = self.widths
+        min_width = min(full_width, _MIN_FIRST_WIDTH)
+        first_width = max(round(full_width * share), min_width)
+        weight_decay = self.weight_decay / share**0.5
+        return replace(self, widths=(first_width, *inner_widths), weight_decay=weight_decay)
 
     @property
     def n_steps(self) -> int:
-        """Of pretraining and tuning together."""
+        """The number of steps of pretraining and tuning together."""
         return len(self.widths) * self.pretraining_steps + self.tuning_steps
 
 

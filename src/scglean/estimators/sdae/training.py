@@ -22,62 +22,70 @@ from scglean.estimators.sdae.schedule import Schedule
 #: The share of its inputs that a layer loses to dropout noise, as in the paper.
 DROPOUT = 0.2
 #: The share of a cell's molecules that thinning shows to the network.
-SHOWN = 0.5
-#: Tuning steps between two scores on the held-out molecules.
+SHOWN_SHARE = 0.5
+#: The number of tuning steps between two scores on the held-out molecules.
 STEPS_PER_CHECK = 50
+#: Adam's memory of squared gradients. A short one suits a short, annealed run; the paper has the usual one.
+_SHORT_BETA2 = 0.99
+_USUAL_BETA2 = 0.999
 
 
 @dataclass
 class Training:
-    """Trains ``network`` in place."""
+    """The training of ``network``, which is changed in place: :meth:`pretrain`, and then :meth:`tune`."""
 
     network: StackedAutoencoder
     cells: Cells
     schedule: Schedule
-    alpha: float  #: of the paper's loss
+    alpha: float  #: the weight of the penalty on zeros in the paper's loss
     rng: np.random.Generator
-    tick: Callable[[], object]  #: called after each step
+    on_step: Callable[[], object]  #: called after each step, to move a progress bar
 
     def __post_init__(self) -> None:
-        self._rows = minibatches(len(self.cells), self.schedule.batch_size, self.rng)
+        self._minibatch_rows = minibatches(len(self.cells), self.schedule.batch_size, self.rng)
 
     def pretrain(self) -> None:
-        """Each pair of layers learns to restore the output of the one before from a noisy copy."""
-        network, n_steps = self.network, self.schedule.pretraining_steps
-        if not n_steps:
+        """Teach each pair of layers, from the outside in, to restore its input from a noisy copy."""
+        network = self.network
+        n_steps = self.schedule.pretraining_steps
+        if n_steps == 0:
             return
-        loss, draw = partial(self._gene_loss, whole=False), partial(self._draw_cells, whole=False)
-        self._run(loss, draw, network.parameters(inner=False), n_steps)
+        loss = partial(self._gene_loss, whole_stack=False)
+        draw = partial(self._draw_cells, whole_stack=False)
+        self._run(loss, draw, network.outer_parameters(), n_steps)
+
         hidden = network.encoder.embed(self.cells).relu()
-        for i, (down, up) in enumerate(network.inner):
-            parameters = down.parameters() + up.parameters()
-            loss, draw = (
-                partial(self._hidden_loss, i, hidden),
-                partial(self._draw_rows, width=hidden.shape[1]),
-            )
-            self._run(loss, draw, parameters, n_steps, decay=False)
+        for depth, pair in enumerate(network.inner):
+            loss = partial(self._hidden_loss, depth, hidden)
+            draw = partial(self._draw_rows, width=hidden.shape[1])
+            self._run(loss, draw, pair.parameters(), n_steps, decay_weights=False)
             with torch.no_grad():
-                hidden = network.down(i, hidden)
+                hidden = network.encode_inner(depth, hidden)
 
     def tune(self, score: Callable[[], float]) -> tuple[dict[int, float], int]:
-        """Train the whole stack. Returns the ``score`` at each check, and the step whose weights are kept."""
-        parameters, n_steps = self.network.parameters(), self.schedule.tuning_steps
+        """Train the whole stack. Return the ``score`` at each checked step, and the step that is kept."""
+        parameters = self.network.parameters()
+        n_steps = self.schedule.tuning_steps
         scores: dict[int, float] = {}
-        kept: dict[int, list[Tensor]] = {}
+        kept_step = 0
+        kept_values: list[Tensor] = []
 
-        def after_step(step: int) -> None:
-            if step % STEPS_PER_CHECK == 0 or step == n_steps:
-                scores[step] = score()
-                if not self.schedule.stop_early or scores[step] >= max(scores.values()):
-                    kept.clear()
-                    kept[step] = [p.detach().clone() for p in parameters]
+        def check(step: int) -> None:
+            nonlocal kept_step, kept_values
+            if step % STEPS_PER_CHECK != 0 and step != n_steps:
+                return
+            scores[step] = score()
+            is_best = scores[step] >= max(scores.values())
+            if is_best or not self.schedule.stop_early:
+                kept_step = step
+                kept_values = [tensor.detach().clone() for tensor in parameters]
 
-        loss, draw = partial(self._gene_loss, whole=True), partial(self._draw_cells, whole=True)
-        self._run(loss, draw, parameters, n_steps, after_step=after_step)
-        last_step, values = kept.popitem()
-        for tensor, value in zip(parameters, values, strict=True):
-            tensor.detach().copy_(value)
-        return scores, last_step
+        loss = partial(self._gene_loss, whole_stack=True)
+        draw = partial(self._draw_cells, whole_stack=True)
+        self._run(loss, draw, parameters, n_steps, after_step=check)
+        for tensor, values in zip(parameters, kept_values, strict=True):
+            tensor.detach().copy_(values)
+        return scores, kept_step
 
     def _run(
         self,
@@ -86,59 +94,72 @@ class Training:
         parameters: list[Tensor],
         n_steps: int,
         *,
-        decay: bool = True,
+        decay_weights: bool = True,
         after_step: Callable[[int], None] = lambda step: None,
     ) -> None:
-        # A short memory of gradients suits a short run; the paper's Adam has the usual one.
-        rate, beta2 = (warm_up_and_decay, 0.99) if self.schedule.anneal else (constant, 0.999)
-        optimiser, steps = Adam(parameters, self.schedule.learning_rate, beta2=beta2), count()
+        """Minimise ``loss`` with a new optimiser. ``draw`` makes its arguments from a minibatch's rows."""
+        schedule = self.schedule
+        annealing = warm_up_and_decay if schedule.anneal else constant
+        beta2 = _SHORT_BETA2 if schedule.anneal else _USUAL_BETA2
+        optimiser = Adam(parameters, schedule.learning_rate, beta2=beta2)
+        steps = count()
 
         def finish_step() -> None:
             step = next(steps)
-            if decay and self.schedule.weight_decay:
-                self._shrink(1 - self.schedule.weight_decay * optimiser.rate * rate(step / n_steps))
+            if decay_weights and schedule.weight_decay:
+                decay = schedule.weight_decay * schedule.learning_rate * annealing(step / n_steps)
+                self._shrink_outer_weights(1 - decay)
             after_step(step + 1)
-            self.tick()
+            self.on_step()
 
-        run_steps(loss, map(draw, self._rows), optimiser, n_steps, rate=rate, after_step=finish_step)
+        drawn = map(draw, self._minibatch_rows)
+        run_steps(loss, drawn, optimiser, n_steps, rate=annealing, after_step=finish_step)
 
-    def _draw_cells(self, rows: np.ndarray, *, whole: bool) -> Minibatch:
+    def _draw_cells(self, rows: np.ndarray, *, whole_stack: bool) -> Minibatch:
+        """Draw the arguments of :meth:`_gene_loss`."""
         schedule = self.schedule
         shown = target = self.cells[rows]
         if schedule.noise == "thinning":
-            shown, target = split_molecules(shown, SHOWN, self.rng)
-        gene_share = DROPOUT if schedule.noise == "dropout" and not whole else 0
-        gene_dropout = self._dropout(shown.counts.shape, gene_share)
-        hidden_dropout = self._dropout((len(rows), schedule.widths[0]), schedule.hidden_dropout)
-        return shown, target, gene_dropout, hidden_dropout
+            shown, target = split_molecules(shown, SHOWN_SHARE, self.rng)
+        drops_genes = schedule.noise == "dropout" and not whole_stack
+        gene_mask = self._dropout_mask(shown.counts.shape, DROPOUT if drops_genes else 0)
+        hidden_mask = self._dropout_mask((len(rows), schedule.widths[0]), schedule.hidden_dropout)
+        return shown, target, gene_mask, hidden_mask
 
     def _gene_loss(
-        self, shown: AnyCells, target: AnyCells, gene_dropout: Tensor, hidden_dropout: Tensor, *, whole: bool
+        self, shown: AnyCells, target: AnyCells, gene_mask: Tensor, hidden_mask: Tensor, *, whole_stack: bool
     ) -> Tensor:
+        """Score the prediction of ``target`` from ``shown``, by all layers or by the outer pair alone."""
         network = self.network
-        x = network.encoder.standardise(shown).mul_(gene_dropout)
-        hidden = network.encoder.network(x).relu() * hidden_dropout
-        if whole:
+        inputs = network.encoder.standardise(shown).mul_(gene_mask)
+        hidden = network.encoder.network(inputs).relu() * hidden_mask
+        if whole_stack:
             _, hidden = network.through_bottleneck(hidden)
         if self.schedule.loss == "counts":
             return network.decoder.loss(hidden, target)
-        output = network.decoder(hidden, target.batches)[0]
+        output, _ = network.decoder(hidden, target.batches)
         return sparsity_penalised_loss(output, log_normalised(target, network.device), self.alpha)
 
     def _draw_rows(self, rows: np.ndarray, *, width: int) -> Minibatch:
-        return rows, self._dropout((len(rows), width), DROPOUT)
+        """Draw the last two arguments of :meth:`_hidden_loss`."""
+        return rows, self._dropout_mask((len(rows), width), DROPOUT)
 
-    def _hidden_loss(self, i: int, hidden: Tensor, rows: Tensor, dropout: Tensor) -> Tensor:
+    def _hidden_loss(self, depth: int, hidden: Tensor, rows: Tensor, mask: Tensor) -> Tensor:
+        """Return the squared error with which one inner pair restores some rows of its input."""
         clean = hidden[rows]
-        return (self.network.up(i, self.network.down(i, clean * dropout)) - clean).square().mean()
+        encoded = self.network.encode_inner(depth, clean * mask)
+        restored = self.network.decode_inner(depth, encoded)
+        return (restored - clean).square().mean()
 
-    def _dropout(self, shape: tuple[int, int], share: float) -> np.ndarray:
-        """Factors that drop this share of the values, from our own generator: torch's is global."""
-        if not share:
+    def _dropout_mask(self, shape: tuple[int, int], share: float) -> np.ndarray:
+        """Draw factors that drop this share of the values, from our own generator: torch's is global."""
+        if share == 0:
             return np.ones(1, dtype=np.float32)
-        return (self.rng.random(shape, dtype=np.float32) >= share) / np.float32(1 - share)
+        is_kept = self.rng.random(shape, dtype=np.float32) >= share
+        return is_kept / np.float32(1 - share)
 
-    def _shrink(self, factor: float) -> None:
+    def _shrink_outer_weights(self, factor: float) -> None:
         """Decay the weights from and to the genes, but not the batches' offsets, the decoder's last rows."""
+        width = self.schedule.widths[0]
         self.network.encoder.network.weights[0].mul_(factor)
-        self.network.decoder.network.weights[0][: self.schedule.widths[0]].mul_(factor)
+        self.network.decoder.network.weights[0][:width].mul_(factor)
