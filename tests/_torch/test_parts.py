@@ -22,7 +22,7 @@ def normal(*shape, seed=0):
 
 @pytest.mark.parametrize("bfloat16", {False, torch.backends.mkldnn.is_available()})
 def test_fast_products_equal_torch(monkeypatch, bfloat16):
-    monkeypatch.setattr(linear_module, "_BFLOAT16", bfloat16)
+    monkeypatch.setattr(linear_module, "_cpu_has_bfloat16", lambda: bfloat16)
     inputs = [t.requires_grad_() for t in (normal(128, 400), normal(400, 100, seed=1), normal(100))]
     found, wanted = linear_module.linear(*inputs), inputs[0] @ inputs[1] + inputs[2]
     pairs = zip(
@@ -33,6 +33,16 @@ def test_fast_products_equal_torch(monkeypatch, bfloat16):
         assert (ours - theirs).norm() < (1e-2 if bfloat16 else 1e-5) * theirs.norm()
     with torch.no_grad():
         assert (linear_module.linear(*inputs) - wanted).norm() < 1e-5 * wanted.norm()
+
+
+def test_a_torch_that_cannot_describe_its_cpu_gets_the_default_product(monkeypatch):
+    monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
+    uncached = linear_module._cpu_has_bfloat16.__wrapped__
+    monkeypatch.setattr(linear_module, "_cpu_has_bfloat16", uncached)
+    x = normal(128, 400)
+    weight = normal(400, 100, seed=1)
+    bias = normal(100)
+    assert torch.equal(linear_module.linear(x, weight, bias), torch.addmm(bias, x, weight))
 
 
 @pytest.mark.parametrize(

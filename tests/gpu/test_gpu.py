@@ -45,7 +45,7 @@ def donors(counts):
 
 @pytest.fixture(autouse=True)
 def in_float32(monkeypatch):
-    monkeypatch.setattr(linear, "_WORTH_IT", np.inf)
+    monkeypatch.setattr(linear, "_MIN_MULTIPLICATIONS", np.inf)
 
 
 def relative_error(found, wanted):
@@ -112,15 +112,15 @@ def test_a_graph_changes_no_result(gpu, counts, monkeypatch):
         return np.hstack([imputed, sg.FSSC(3, schedule=FAST).fit(counts).embedding_])
 
     with gpu:
-        monkeypatch.setattr(step_loop, "_WORTH_RECORDING", 1)
+        monkeypatch.setattr(step_loop, "_MIN_STEPS_TO_RECORD", 1)
         replayed = results()
-        monkeypatch.setattr(step_loop, "_WORTH_RECORDING", np.inf)
+        monkeypatch.setattr(step_loop, "_MIN_STEPS_TO_RECORD", np.inf)
         assert relative_error(replayed, results()) < 1e-4
 
 
 def test_mixed_precision_finds_the_same_clusters(gpu, counts, monkeypatch):
     wanted = sg.FSSC(3, schedule=FAST, device="cpu").fit(counts)
-    monkeypatch.setattr(linear, "_WORTH_IT", 1)
+    monkeypatch.setattr(linear, "_MIN_MULTIPLICATIONS", 1)
     with gpu:
         assert adjusted_rand_score(sg.FSSC(3, schedule=FAST).fit(counts).labels_, wanted.labels_) > 0.9
 
@@ -133,7 +133,7 @@ def test_a_long_run_is_a_graph(simulated, counts):
 
 @pytest.mark.parametrize(("training", "precision"), [(True, torch.bfloat16), (False, torch.float32)])
 def test_only_training_rounds(simulated, monkeypatch, training, precision):
-    monkeypatch.setattr(linear, "_WORTH_IT", 1)
+    monkeypatch.setattr(linear, "_MIN_MULTIPLICATIONS", 1)
     with simulated, torch.set_grad_enabled(training):
         ones = to_tensor(np.ones((4, 4)), resolve_device("auto"))
         assert (to_array(linear.linear(ones, ones, ones[0])) == 5).all()

@@ -1,1 +1,1 @@
-"""The parts that the three methods share: tensors in, tensors out."""
+"""The layers, losses and training loop that the three methods share: tensors in, tensors out."""

@@ -17,11 +17,17 @@ from scglean._torch.mlp import MLP, parameter
 
 #: The molecules that are added to each gene's total, so that no average rate is zero.
 PSEUDOCOUNT = 0.1
+#: θ starts near 3, and π near 2%. Both are given before their links.
+_INITIAL_DISPERSION = 3.0
+_INITIAL_DROPOUT_LOGIT = -4.0
 
 
 @dataclass
 class CountDecoder:
-    """μ = size factor × exp(·), θ = softplus(·) and, for the ZINB, π = sigmoid(·).
+    """A network that gives each gene a negative binomial distribution, with or without zero inflation.
+
+    The mean is μ = size factor × exp(·), the dispersion θ = softplus(·), and the probability of a
+    dropout π = sigmoid(·).
 
     θ and π are further heads of the network, as in the FSSC paper, or one value for each
     gene, which makes the largest layer a third of the size. With several batches the network
@@ -45,34 +51,40 @@ class CountDecoder:
         zero_inflated: bool = True,
         three_heads: bool = False,
     ) -> "CountDecoder":
-        """Layers of ``widths``, the latent one first, that start by predicting the average cell."""
-        n_genes, n_heads = cells.counts.shape[1], 3 if zero_inflated else 2
-        inputs = widths[0] + (n_batches if n_batches > 1 else 0)
-        network = MLP.random([inputs, *widths[1:], n_genes * (n_heads if three_heads else 1)], rng, device)
-        rate = (gene_sums(cells.counts, cells.counts.data) + PSEUDOCOUNT) / cells.size_factors.sum(
-            dtype=np.float64
-        )
-        starts = [np.log(rate), np.full(n_genes, 3.0), np.full(n_genes, -4.0)][:n_heads]
-        network.biases[-1] = parameter(np.concatenate(starts) if three_heads else starts[0], device)
-        per_gene = [] if three_heads else [parameter(start[None], device) for start in starts[1:]]
+        """Build layers of ``widths``, the latent one first, that start by predicting the average cell."""
+        n_genes = cells.counts.shape[1]
+        gene_totals = gene_sums(cells.counts, cells.counts.data) + PSEUDOCOUNT
+        average_rates = gene_totals / cells.size_factors.sum(dtype=np.float64)
+        initial_values = [np.log(average_rates), np.full(n_genes, _INITIAL_DISPERSION)]
+        if zero_inflated:
+            initial_values.append(np.full(n_genes, _INITIAL_DROPOUT_LOGIT))
+
+        n_heads = len(initial_values) if three_heads else 1
+        n_inputs = widths[0] + n_batches if n_batches > 1 else widths[0]
+        network = MLP.random([n_inputs, *widths[1:], n_heads * n_genes], rng, device)
+        network.biases[-1] = parameter(np.concatenate(initial_values[:n_heads]), device)
+        per_gene = [parameter(values[None], device) for values in initial_values[n_heads:]]
         return cls(network, per_gene, n_genes, n_batches)
 
     def parameters(self) -> list[Tensor]:
-        """The tensors that training changes."""
+        """Return the tensors that training changes."""
         return [*self.network.parameters(), *self.per_gene]
 
     def __call__(self, latent: Tensor, batches: np.ndarray | Tensor) -> tuple[Tensor, ...]:
-        """log μ at a size factor of 1, θ and, for the ZINB, the logit of π."""
+        """Return log μ at a size factor of 1, θ and, with zero inflation, the logit of π."""
         if self.n_batches > 1:
             codes = to_indices(batches, latent.device)
             one_hot = codes[:, None] == torch.arange(self.n_batches, device=latent.device)
             latent = torch.cat([latent, one_hot.float()], dim=1)
         output = self.network(latent)
-        log_rate, dispersion, *dropout = (
-            (output, *self.per_gene) if self.per_gene else output.split(self.n_genes, 1)
-        )
+        if self.per_gene:
+            log_rate = output
+            dispersion, *dropout = self.per_gene
+        else:
+            log_rate, dispersion, *dropout = output.split(self.n_genes, dim=1)
         return log_rate, softplus(dispersion), *dropout
 
     def loss(self, latent: Tensor, cells: AnyCells) -> Tensor:
-        """The negative log-likelihood of the cells' counts, averaged over cells and genes."""
-        return count_loss(cells.counts, cells.size_factors, *self(latent, cells.batches))
+        """Return the negative log-likelihood of the cells' counts, averaged over cells and genes."""
+        distribution = self(latent, cells.batches)
+        return count_loss(cells.counts, cells.size_factors, *distribution)

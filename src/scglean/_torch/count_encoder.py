@@ -16,19 +16,27 @@ from scglean._torch.device import CPU, to_array, to_indices, to_tensor
 from scglean._torch.minibatches import AnyCells
 from scglean._torch.mlp import MLP
 
+#: So many cells are dense at a time while their latent points are computed.
+_MAX_DENSE_CELLS = 1024
+
 
 def log_normalised(cells: AnyCells, device: torch.device) -> Tensor:
-    """Dense in torch, which is faster than sparse in NumPy, whose log1p is not vectorised on most CPUs."""
-    return to_tensor(cells.counts, device).div_(to_tensor(cells.size_factors, device)[:, None]).log1p_()
+    """Return log(1 + count / size factor) as a dense tensor.
+
+    That is faster than on the sparse counts in NumPy, whose log1p is not vectorised on most CPUs.
+    """
+    counts = to_tensor(cells.counts, device)
+    size_factors = to_tensor(cells.size_factors, device)
+    return counts.div_(size_factors[:, None]).log1p_()
 
 
 @dataclass
 class CountEncoder:
-    """Log-normalises, centres each gene within the cell's batch, scales it, and applies a network."""
+    """A network on the z-scores of log-normalised counts, which are centred within each batch."""
 
     network: MLP
-    centre: Tensor  #: (n_batches, n_genes)
-    scale: Tensor  #: (n_genes,), a factor
+    centre: Tensor  #: (n_batches, n_genes), each batch's mean log-normalised value
+    scale: Tensor  #: (n_genes,), the factor that turns a centred value into a z-score
 
     @classmethod
     def random(
@@ -40,24 +48,25 @@ class CountEncoder:
         *,
         variance_floor: float = 0.01,
     ) -> "CountEncoder":
-        """Layers of ``widths``, the latent one last, on z-scores.
+        """Build layers of ``widths``, the latent one last, with the means and variances of ``cells``.
 
-        ``variance_floor`` keeps a gene that is seen in three cells from shouting.
+        ``variance_floor`` is added to each variance, so that a gene that is seen in three cells does not
+        get huge z-scores there.
         """
-        means, variance = variance_within_groups(
-            log_normalise(cells.counts, cells.size_factors), cells.batches
-        )
+        values = log_normalise(cells.counts, cells.size_factors)
+        means, variance = variance_within_groups(values, cells.batches)
+        scale = (variance + variance_floor) ** -0.5
         network = MLP.random([len(variance), *widths], rng, device)
-        return cls(network, to_tensor(means, device), to_tensor((variance + variance_floor) ** -0.5, device))
+        return cls(network, to_tensor(means, device), to_tensor(scale, device))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "CountEncoder":
-        """The inverse of :meth:`to_arrays`, on the CPU."""
+        """Rebuild the encoder on the CPU from the result of :meth:`to_arrays`."""
         network = MLP.from_arrays(arrays["network"])
         return cls(network, to_tensor(arrays["centre"], CPU), to_tensor(arrays["scale"], CPU))
 
     def to_arrays(self) -> dict[str, Any]:
-        """Plain arrays that any AnnData file can hold."""
+        """Return plain arrays that any AnnData file can hold."""
         return {
             "network": self.network.to_arrays(),
             "centre": to_array(self.centre),
@@ -65,11 +74,11 @@ class CountEncoder:
         }
 
     def parameters(self) -> list[Tensor]:
-        """The tensors that training changes."""
+        """Return the tensors that training changes."""
         return self.network.parameters()
 
     def standardise(self, cells: AnyCells) -> Tensor:
-        """The network's input, (n_cells, n_genes)."""
+        """Return the z-scores that the network reads, (n_cells, n_genes)."""
         device = self.scale.device
         centre = self.centre if len(self.centre) == 1 else self.centre[to_indices(cells.batches, device)]
         return log_normalised(cells, device).sub_(centre).mul_(self.scale)
@@ -79,5 +88,5 @@ class CountEncoder:
 
     @torch.no_grad()
     def embed(self, cells: Cells) -> Tensor:
-        """The latent points of any number of cells, of which only a few are dense at a time."""
-        return torch.cat([self(cells[rows]) for rows in spans(len(cells), 1024)])
+        """Return the latent points of any number of cells, of which only a few are dense at a time."""
+        return torch.cat([self(cells[rows]) for rows in spans(len(cells), _MAX_DENSE_CELLS)])

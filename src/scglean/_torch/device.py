@@ -5,34 +5,38 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from scglean._calls.messages import InputError, Suggestion
+
 CPU = torch.device("cpu")
 #: The kind of device that has pinned memory, bfloat16 units and graphs.
 _CUDA = "cuda"
 
 
 def device_names() -> list[str]:
-    """This machine's devices, its accelerator first."""
-    if (accelerator := torch.accelerator.current_accelerator(check_available=True)) is None:
+    """Return the names of this machine's devices, with its accelerator first."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if accelerator is None:
         return ["cpu"]
     numbered = (f"{accelerator.type}:{i}" for i in range(torch.accelerator.device_count()))
     return [accelerator.type, *numbered, "cpu"]
 
 
 def resolve_device(name: str) -> torch.device:
-    """``"auto"`` is the machine's accelerator if it has one."""
+    """Return the device of this name. ``"auto"`` is the machine's accelerator, if it has one."""
     names = device_names()
     if str(name) not in ("auto", *names):
-        raise ValueError(f'device="{name}" is not available on this machine. Pass "auto" or one of {names}.')
+        remedy = f'Pass "auto" or one of {names}.'
+        raise InputError(Suggestion("device", str(name)), " is not available on this machine.", remedy=remedy)
     return torch.device(names[0] if name == "auto" else name)
 
 
 def is_cuda(device: torch.device) -> bool:
-    """False for the CPU and for Apple's GPUs."""
+    """Say whether this is a CUDA device, and not the CPU or one of Apple's GPUs."""
     return device.type == _CUDA
 
 
 def send(values: np.ndarray, device: torch.device) -> Tensor:
-    """``values`` in their own type. A copy to a CUDA device waits for none of the work before it."""
+    """Move ``values`` to a device in their own type. A copy to a CUDA device waits for no earlier work."""
     tensor = torch.from_numpy(values)
     if not is_cuda(device):
         return tensor.to(device)
@@ -41,7 +45,7 @@ def send(values: np.ndarray, device: torch.device) -> Tensor:
 
 
 def to_tensor(values: np.ndarray | sparse.csr_array | Tensor, device: torch.device) -> Tensor:
-    """A dense float32 tensor that shares no memory with ``values``."""
+    """Return a dense float32 tensor that shares no memory with ``values``."""
     if isinstance(values, Tensor):
         return values.to(device, torch.float32, copy=True)
     dense = values.toarray() if isinstance(values, sparse.csr_array) else np.array(values, order="C")
@@ -49,10 +53,10 @@ def to_tensor(values: np.ndarray | sparse.csr_array | Tensor, device: torch.devi
 
 
 def to_indices(values: np.ndarray | Tensor, device: torch.device) -> Tensor:
-    """Row numbers or codes, where the tensor that they index is."""
+    """Return row numbers or codes as a tensor. One that is a tensor already stays on its own device."""
     return values if isinstance(values, Tensor) else send(values.astype(np.int64), device)
 
 
 def to_array(tensor: Tensor) -> np.ndarray:
-    """A copy on the host."""
+    """Return a copy of a tensor as a NumPy array."""
     return tensor.detach().cpu().numpy().copy()

@@ -10,40 +10,54 @@ from torch import Tensor
 
 from scglean._torch.dec import squared_distances
 
+#: Greedy k-means++ tries so many points for each centre.
+_N_TRIALS = 4
+
 
 def group_means(points: Tensor, labels: Tensor, n_groups: int) -> Tensor:
-    """(n_groups, n_dimensions). An empty group lies at the origin."""
+    """Return the (n_groups, n_dimensions) means of each group's points. An empty group gets zeros."""
+    # Each of Lloyd's iterations calls this, and the group_means of _matrix takes 2.6 to 4 times as long.
     sums = points.new_zeros(n_groups, points.shape[1]).index_add_(0, labels, points)
-    return sums / torch.bincount(labels, minlength=n_groups).clamp_min(1)[:, None]
+    sizes = torch.bincount(labels, minlength=n_groups)
+    return sums / sizes.clamp_min(1)[:, None]
 
 
 def nearest(points: Tensor, centres: Tensor) -> Tensor:
-    """Each point's closest centre."""
-    return torch.addmm(centres.square().sum(1), points, centres.T, alpha=-2).min(1).indices
+    """Return the number of each point's closest centre."""
+    # A point's own squared norm is the same for every centre, so it is left out of the distances.
+    distances = torch.addmm(centres.square().sum(1), points, centres.T, alpha=-2)
+    return distances.min(1).indices
 
 
-def spread_seeds(points: Tensor, n_seeds: int, rng: np.random.Generator) -> Tensor:
-    """Greedy k-means++: of a few points drawn by their squared distance, keep the most useful."""
+def k_means_plus_plus(points: Tensor, n_centres: int, rng: np.random.Generator) -> Tensor:
+    """Choose initial centres among the points, by greedy k-means++.
+
+    For each centre, a few points are drawn in proportion to their squared distance from the centres
+    so far. The one that lowers the sum of those distances most is kept.
+    """
     chosen = [int(rng.integers(len(points)))]
-    distance = squared_distances(points, points[chosen])[:, 0]
-    for _ in range(n_seeds - 1):
-        edges = distance.double().cumsum(0).numpy()
-        trials = np.searchsorted(edges, rng.random(4) * edges[-1]).clip(max=len(points) - 1)
-        after = torch.minimum(squared_distances(points[trials], points), distance)
-        best = int(after.sum(1).argmin())
+    distances = squared_distances(points, points[chosen])[:, 0]
+    for _ in range(n_centres - 1):
+        cumulative = distances.double().cumsum(0).numpy()
+        draws = rng.random(_N_TRIALS) * cumulative[-1]
+        trials = np.searchsorted(cumulative, draws).clip(max=len(points) - 1)
+        distances_after = torch.minimum(squared_distances(points[trials], points), distances)
+        best = int(distances_after.sum(1).argmin())
         chosen.append(int(trials[best]))
-        distance = after[best]
+        distances = distances_after[best]
     return points[chosen]
 
 
 def settle(points: Tensor, centres: Tensor, n_iterations: int) -> tuple[Tensor, Tensor]:
-    """The centres and labels after Lloyd's iterations. A centre without points stays where it is."""
+    """Run Lloyd's iterations, and return the centres and labels. A centre without points stays put."""
     labels = nearest(points, centres)
     for _ in range(n_iterations):
-        used = torch.bincount(labels, minlength=len(centres))[:, None] > 0
-        centres = torch.where(used, group_means(points, labels, len(centres)), centres)
-        labels, before = nearest(points, centres), labels
-        if torch.equal(labels, before):
+        has_points = torch.bincount(labels, minlength=len(centres)) > 0
+        means = group_means(points, labels, len(centres))
+        centres = torch.where(has_points[:, None], means, centres)
+        previous_labels = labels
+        labels = nearest(points, centres)
+        if torch.equal(labels, previous_labels):
             break
     return centres, labels
 
@@ -51,9 +65,13 @@ def settle(points: Tensor, centres: Tensor, n_iterations: int) -> tuple[Tensor, 
 def k_means(
     points: Tensor, n_clusters: int, rng: np.random.Generator, *, n_starts: int = 1, n_iterations: int = 30
 ) -> tuple[Tensor, Tensor]:
-    """The centres and labels of the best start, on the CPU."""
-    points, outcomes = points.detach().cpu(), []
+    """Return the centres and labels of the start with the smallest inertia, on the CPU."""
+    points = points.detach().cpu()
+    solutions = []
+    inertias = []
     for _ in range(n_starts):
-        centres, labels = settle(points, spread_seeds(points, n_clusters, rng), n_iterations)
-        outcomes.append((float((points - centres[labels]).square().sum()), centres, labels))
-    return min(outcomes, key=lambda outcome: outcome[0])[1:]
+        initial_centres = k_means_plus_plus(points, n_clusters, rng)
+        centres, labels = settle(points, initial_centres, n_iterations)
+        solutions.append((centres, labels))
+        inertias.append(float((points - centres[labels]).square().sum()))
+    return solutions[int(np.argmin(inertias))]

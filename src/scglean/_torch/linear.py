@@ -12,38 +12,62 @@ from torch import Tensor
 
 from scglean._torch.device import CPU, is_cuda
 
-_BFLOAT16 = torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-#: Multiplications below which a product costs less than the detour to a faster one.
-_WORTH_IT = 2**22
+#: A product of fewer multiplications costs less than the conversions that a faster one needs.
+_MIN_MULTIPLICATIONS = 2**22
+#: NVIDIA's GPUs before Ampere only emulate bfloat16.
+_AMPERE = (8, 0)
 
 
-class _RoundedLinear(torch.autograd.Function):
+def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Return ``x @ weight + bias``. Only training rounds to bfloat16: results are always float32."""
+    is_large = len(x) * weight.numel() >= _MIN_MULTIPLICATIONS
+    if is_large and _has_bfloat16_units(x.device):
+        if torch.is_grad_enabled():
+            return _BFloat16Linear.apply(x, weight, bias)
+        if x.device == CPU:
+            return _onednn_product(x, weight).add_(bias)
+    return torch.addmm(bias, x, weight)
+
+
+def _has_bfloat16_units(device: torch.device) -> bool:
+    if is_cuda(device):
+        return _gpu_has_bfloat16(device)
+    return device == CPU and _cpu_has_bfloat16()
+
+
+@cache
+def _gpu_has_bfloat16(device: torch.device) -> bool:
+    return torch.cuda.get_device_capability(device) >= _AMPERE
+
+
+@cache
+def _cpu_has_bfloat16() -> bool:
+    """Say whether oneDNN can use AVX-512 with bfloat16. A torch that cannot tell gets the default product."""
+    if not torch.backends.mkldnn.is_available() or not hasattr(torch.cpu, "get_capabilities"):
+        return False
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def _onednn_product(x: Tensor, weight: Tensor) -> Tensor:
+    """Return ``x @ weight`` in float32. torch uses oneDNN for tensors that are in oneDNN's layout."""
+    product = torch.nn.functional.linear(x.detach().to_mkldnn(), weight.detach().T.contiguous().to_mkldnn())
+    return product.to_dense()
+
+
+class _BFloat16Linear(torch.autograd.Function):
+    """An affine layer whose three matrix products are in bfloat16, and whose results are float32."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        x, weight = x.bfloat16(), weight.bfloat16()
+        x = x.bfloat16()
+        weight = weight.bfloat16()
         ctx.save_for_backward(x, weight)
         return (x @ weight).float().add_(bias)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
         x, weight = ctx.saved_tensors
-        rounded = grad.bfloat16()
-        to_input = (rounded @ weight.T).float() if ctx.needs_input_grad[0] else None
-        return to_input, (x.T @ rounded).float(), grad.sum(0)
-
-
-@cache
-def _has_tensor_cores(device: torch.device) -> bool:
-    """For bfloat16, which NVIDIA's GPUs before Ampere only emulate."""
-    return torch.cuda.get_device_capability(device) >= (8, 0)
-
-
-def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """``x @ weight + bias``. Only training rounds to bfloat16: results are always float32."""
-    if len(x) * weight.numel() >= _WORTH_IT:
-        fast_cpu = _BFLOAT16 and x.device == CPU
-        if torch.is_grad_enabled() and (fast_cpu or (is_cuda(x.device) and _has_tensor_cores(x.device))):
-            return _RoundedLinear.apply(x, weight, bias)
-        if fast_cpu:
-            return torch.ops.mkldnn._linear_pointwise(x, weight.T, None, "none", [], "").add_(bias)
-    return torch.addmm(bias, x, weight)
+        rounded_grad = grad.bfloat16()
+        grad_x = (rounded_grad @ weight.T).float() if ctx.needs_input_grad[0] else None
+        grad_weight = (x.T @ rounded_grad).float()
+        return grad_x, grad_weight, grad.sum(0)

@@ -16,7 +16,7 @@ Minibatch = tuple[Cells | np.ndarray, ...]
 
 
 class DenseCells(NamedTuple):
-    """:class:`Cells` on a GPU."""
+    """The fields of :class:`Cells` as dense tensors on a GPU."""
 
     counts: Tensor
     size_factors: Tensor
@@ -27,30 +27,37 @@ AnyCells = Cells | DenseCells
 
 
 def on_device(part: Cells | np.ndarray, device: torch.device) -> AnyCells | Tensor:
-    """One part of a minibatch. On the CPU, cells stay sparse for the likelihood's kernel."""
+    """Move one part of a minibatch. On the CPU, cells stay sparse for the likelihood's kernel."""
     if isinstance(part, np.ndarray):
         return send(part, device)
     if device == CPU:
         return part
-    counts, size_factors = to_tensor(part.counts, device), to_tensor(part.size_factors, device)
+    counts = to_tensor(part.counts, device)
+    size_factors = to_tensor(part.size_factors, device)
     return DenseCells(counts, size_factors, to_indices(part.batches, device))
 
 
 def minibatches(
     n_rows: int, size: int, rng: np.random.Generator, weights: np.ndarray | None = None
 ) -> Iterator[np.ndarray]:
-    """Row numbers without end, epoch after shuffled epoch, and always equally many.
+    """Yield the row numbers of one minibatch after another, from shuffled epochs without end.
 
+    Every minibatch has the same size, which a CUDA graph needs.
     With ``weights``, an epoch holds each row in proportion to its weight, to within one.
     """
     size = min(size, n_rows)
     waiting = np.empty(0, dtype=np.int64)
     while True:
         if len(waiting) < size:
-            epoch = np.arange(n_rows)
-            if weights is not None:
-                edges = np.cumsum(weights) * (n_rows / weights.sum())
-                epoch = np.minimum(np.searchsorted(edges, epoch + rng.random()), n_rows - 1)
+            epoch = np.arange(n_rows) if weights is None else _systematic_sample(weights, rng)
             waiting = np.concatenate([waiting, rng.permutation(epoch)])
         yield waiting[:size]
         waiting = waiting[size:]
+
+
+def _systematic_sample(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw as many rows as there are, at equal steps along their cumulative weights."""
+    n_rows = len(weights)
+    cumulative = np.cumsum(weights) * (n_rows / weights.sum())
+    steps = np.arange(n_rows) + rng.random()
+    return np.minimum(np.searchsorted(cumulative, steps), n_rows - 1)

@@ -13,7 +13,7 @@ from scglean._torch.linear import linear
 
 
 def parameter(values: np.ndarray, device: torch.device) -> Tensor:
-    """A trainable copy of ``values``."""
+    """Return a trainable copy of ``values``."""
     return to_tensor(values, device).requires_grad_()
 
 
@@ -29,29 +29,36 @@ class MLP:
 
     @classmethod
     def random(cls, widths: Sequence[int], rng: np.random.Generator, device: torch.device) -> "MLP":
-        """Uniform weights within 1/sqrt(inputs), drawn on the host so that devices agree."""
-        shapes = list(pairwise(widths))
-        return cls(
-            [parameter(rng.uniform(-1, 1, shape) / np.sqrt(shape[0]), device) for shape in shapes],
-            [parameter(np.zeros(shape[1]), device) for shape in shapes],
-        )
+        """Draw uniform weights within 1/sqrt(inputs), on the host so that all devices get the same."""
+        weights = []
+        biases = []
+        for n_inputs, n_outputs in pairwise(widths):
+            values = rng.uniform(-1, 1, (n_inputs, n_outputs)) / np.sqrt(n_inputs)
+            weights.append(parameter(values, device))
+            biases.append(parameter(np.zeros(n_outputs), device))
+        return cls(weights, biases)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "MLP":
-        """The inverse of :meth:`to_arrays`, on the CPU."""
-        layers = range(len(arrays) // 2)
-        return cls(*([parameter(arrays[f"{kind}_{i}"], CPU) for i in layers] for kind in ("weight", "bias")))
+        """Rebuild the network on the CPU from the result of :meth:`to_arrays`."""
+        n_layers = len(arrays) // 2
+        weights = [parameter(arrays[f"weight_{i}"], CPU) for i in range(n_layers)]
+        biases = [parameter(arrays[f"bias_{i}"], CPU) for i in range(n_layers)]
+        return cls(weights, biases)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Plain arrays, ``weight_0``, ``bias_0`` and so on, that any AnnData file can hold."""
-        kinds = {"weight": self.weights, "bias": self.biases}
-        return {f"{kind}_{i}": to_array(t) for kind, tensors in kinds.items() for i, t in enumerate(tensors)}
+        """Return plain arrays, ``weight_0``, ``bias_0`` and so on, that any AnnData file can hold."""
+        weights = {f"weight_{i}": to_array(weight) for i, weight in enumerate(self.weights)}
+        biases = {f"bias_{i}": to_array(bias) for i, bias in enumerate(self.biases)}
+        return weights | biases
 
     def parameters(self) -> list[Tensor]:
-        """The tensors that training changes."""
+        """Return the tensors that training changes."""
         return [*self.weights, *self.biases]
 
     def __call__(self, x: Tensor) -> Tensor:
         for i, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            x = linear(x.relu() if i else x, weight, bias)
+            if i > 0:
+                x = x.relu()
+            x = linear(x, weight, bias)
         return x

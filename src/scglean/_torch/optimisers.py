@@ -1,4 +1,4 @@
-"""torch's fused updates, with state that can follow a gene out of the model.
+"""Optimisers on torch's update functions, whose state can be cut down when genes leave a model.
 
 The classes in ``torch.optim`` import the compiler when first built, which takes two seconds.
 """
@@ -13,20 +13,21 @@ from torch.optim.adam import adam
 
 
 class Optimiser(ABC):
-    """Parameters, their running moments and a learning rate."""
+    """Parameters, the running moments of their gradients, and the full learning rate."""
 
     def __init__(self, parameters: Sequence[Tensor], rate: float, n_moments: int) -> None:
-        self.parameters, self.rate = list(parameters), rate
+        self.parameters = list(parameters)
+        self.rate = rate
         self.moments = [[torch.zeros_like(p) for p in self.parameters] for _ in range(n_moments)]
         self.n_steps = [p.new_zeros(()) for p in self.parameters]
 
     @abstractmethod
     def step(self, gradients: list[Tensor], rate: float) -> None:
-        """Update the parameters in place."""
+        """Update the parameters in place, with this step's learning rate."""
 
     def keep(self, old: Tensor, index: Tensor, axis: int) -> Tensor:
-        """Replace the parameter ``old``, and its moments, by these entries of an axis, and return it."""
-        i = next(i for i, p in enumerate(self.parameters) if p is old)
+        """Cut the parameter ``old`` and its moments to these entries of an axis, and return the new one."""
+        i = next(i for i, tensor in enumerate(self.parameters) if tensor is old)
         for moment in self.moments:
             moment[i] = moment[i].index_select(axis, index)
         self.parameters[i] = old.detach().index_select(axis, index).requires_grad_()
@@ -39,17 +40,18 @@ class Adam(Optimiser):
     def __init__(
         self, parameters: Sequence[Tensor], rate: float, *, amsgrad: bool = False, beta2: float = 0.999
     ) -> None:
-        super().__init__(parameters, rate, 3 if amsgrad else 2)
-        self.amsgrad, self.beta2 = amsgrad, beta2
+        super().__init__(parameters, rate, n_moments=3 if amsgrad else 2)
+        self.amsgrad = amsgrad
+        self.beta2 = beta2
 
     def step(self, gradients: list[Tensor], rate: float) -> None:
         adam(
             self.parameters,
             gradients,
-            self.moments[0],
-            self.moments[1],
-            self.moments[2] if self.amsgrad else [],
-            self.n_steps,
+            exp_avgs=self.moments[0],
+            exp_avg_sqs=self.moments[1],
+            max_exp_avg_sqs=self.moments[2] if self.amsgrad else [],
+            state_steps=self.n_steps,
             fused=True,
             amsgrad=self.amsgrad,
             beta1=0.9,
@@ -65,15 +67,15 @@ class Adadelta(Optimiser):
     """Adadelta with ρ = 0.95, as FSSC's authors use it."""
 
     def __init__(self, parameters: Sequence[Tensor], rate: float) -> None:
-        super().__init__(parameters, rate, 2)
+        super().__init__(parameters, rate, n_moments=2)
 
     def step(self, gradients: list[Tensor], rate: float) -> None:
         adadelta(
             self.parameters,
             gradients,
-            self.moments[0],
-            self.moments[1],
-            self.n_steps,
+            square_avgs=self.moments[0],
+            acc_deltas=self.moments[1],
+            state_steps=self.n_steps,
             lr=rate,
             rho=0.95,
             eps=1e-6,

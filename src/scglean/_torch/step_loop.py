@@ -1,4 +1,4 @@
-"""The one training loop. A schedule chooses its loss, optimiser, length and rate."""
+"""The one training loop. A schedule chooses its loss, optimiser, length and learning rate."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -14,17 +14,28 @@ from scglean._torch.minibatches import Minibatch, on_device
 from scglean._torch.optimisers import Optimiser
 
 #: A run of so many steps becomes a CUDA graph. Recording costs four steps and a wait for the device.
-_WORTH_RECORDING = 50
+_MIN_STEPS_TO_RECORD = 50
+#: The loss that a run reports is the mean of so many last steps, since one minibatch is noisy.
+_N_REPORTED_STEPS = 20
+
+#: The learning rate rises over this first share of the steps, from this share of its full value.
+_WARM_UP_SHARE = 0.05
+_FIRST_LEARNING_RATE = 0.1
+#: It falls over this last share of the steps, to this share of its full value.
+_DECAY_SHARE = 0.4
+_LAST_LEARNING_RATE = 0.02
 
 
 def constant(progress: float) -> float:
-    """The full learning rate throughout."""
+    """Keep the full learning rate throughout."""
     return 1.0
 
 
 def warm_up_and_decay(progress: float) -> float:
-    """A share of the learning rate that rises over the first 5% and falls over the last 40%."""
-    return min(1.0, 0.1 + progress / 0.05, 0.02 + (1 - progress) / 0.4)
+    """Return the share of the full learning rate to use when ``progress``, from 0 to 1, has been made."""
+    rising = _FIRST_LEARNING_RATE + progress / _WARM_UP_SHARE
+    falling = _LAST_LEARNING_RATE + (1 - progress) / _DECAY_SHARE
+    return min(1.0, rising, falling)
 
 
 def run_steps(
@@ -40,13 +51,16 @@ def run_steps(
 
     ``loss`` takes the parts of a minibatch, on the parameters' device, and follows the rules of
     :func:`recorded`. If it gives a vector, the first entry is minimised and the others are only
-    reported. ``after_step`` runs without gradients: it is the place for a proximal operator or a
+    reported. ``rate`` gives the share of the optimiser's learning rate from the share of the steps that
+    are done. ``after_step`` runs without gradients: it is the place for a proximal operator or a
     progress bar.
     """
-    device, recent = optimiser.parameters[0].device, deque[Tensor](maxlen=20)
+    device = optimiser.parameters[0].device
+    recent_losses = deque[Tensor](maxlen=_N_REPORTED_STEPS)
 
     @torch.enable_grad()
     def differentiate(*batch: Any) -> list[Tensor]:
+        """Return the terms of the loss, followed by each parameter's gradient."""
         terms = loss(*batch).reshape(-1)
         gradients = torch.autograd.grad(terms[0], optimiser.parameters, materialize_grads=True)
         # A fused update reads memory in order, whatever the strides say.
@@ -56,11 +70,11 @@ def run_steps(
     with ExitStack() as graphs, torch.no_grad():
         for step in range(n_steps):
             batch = [on_device(part, device) for part in next(batches)]
-            if step == 0 and is_cuda(device) and n_steps >= _WORTH_RECORDING:
+            if step == 0 and is_cuda(device) and n_steps >= _MIN_STEPS_TO_RECORD:
                 compute = graphs.enter_context(recorded(differentiate, batch, device))
             terms, *gradients = compute(*batch)
-            recent.append(terms.clone())
+            recent_losses.append(terms.clone())  # a graph overwrites its results
             optimiser.step(gradients, optimiser.rate * rate(step / n_steps))
             if after_step is not None:
                 after_step()
-    return torch.stack(list(recent)).mean(0)
+    return torch.stack(list(recent_losses)).mean(0)
