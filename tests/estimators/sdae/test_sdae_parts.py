@@ -21,11 +21,11 @@ def as_cells(counts):
     return Cells(sparse.csr_array(counts.astype(np.float32)), np.ones(n, np.float32), np.zeros(n, int))
 
 
-def training(schedule, tick=lambda: None):
+def training(schedule, on_step=lambda: None):
     rng = np.random.default_rng(0)
     cells = as_cells(rng.poisson(1, (40, 12)))
     network = StackedAutoencoder.random(schedule, cells, 1, rng, torch.device("cpu"))
-    return Training(network, cells, schedule, 1.0, rng, tick)
+    return Training(network, cells, schedule, 1.0, rng, on_step)
 
 
 @pytest.mark.parametrize("count", [0, 1, 7])
@@ -38,10 +38,8 @@ def test_the_posterior_mean_is_bayes_rule(count):
 
 def test_planted_dispersions_are_recovered():
     rng, theta = np.random.default_rng(0), np.array([0.1, 0.5, 2.0])
-    cells, rates = (
-        as_cells(rng.negative_binomial(theta, theta / (theta + 2), (3000, 3))),
-        torch.full((3000, 3), 2.0),
-    )
+    cells = as_cells(rng.negative_binomial(theta, theta / (theta + 2), (3000, 3)))
+    rates = torch.full((3000, 3), 2.0)
     assert_allclose(fit_dispersion(rates, rates, cells, rng), theta, rtol=0.25)
 
 
