@@ -10,26 +10,44 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 #: A spreadsheet runs a cell of a CSV that starts with one of these.
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])")
+#: In characters: enough for an Ensembl id.
+_COLUMN_WIDTH = 18
 
 
 def write_genes(ranking: pd.DataFrame, folder: Path) -> None:
-    """``genes.csv`` for programs, and ``genes.xlsx``, since no CSV can keep SEPT2 from becoming a date."""
-    table = ranking[ranking["selected"].to_numpy()].drop(columns="selected").reset_index()
-    text = table.select_dtypes(exclude=["number", "bool"]).columns
-    table = table.astype(dict.fromkeys(text, object))
-    inert = table.assign(**{column: table[column].map(_inert) for column in text})
-    inert.to_csv(folder / "genes.csv", index=False)
-    workbook = BytesIO()  # a ZIP file that a full disk cuts short complains again as it is collected
+    """Write the selected rows of a table from ``get.ranking`` as ``genes.csv`` and ``genes.xlsx``.
+
+    The CSV is for programs. People need the workbook, since no CSV can keep SEPT2 from becoming a date.
+    """
+    selected = ranking[ranking["selected"].to_numpy()]
+    table = selected.drop(columns="selected").reset_index()
+    text_columns = table.select_dtypes(exclude=["number", "bool"]).columns
+    table = table.astype(dict.fromkeys(text_columns, object))
+    escaped = {column: table[column].map(_escape_formula) for column in text_columns}
+    table.assign(**escaped).to_csv(folder / "genes.csv", index=False)
+    (folder / "genes.xlsx").write_bytes(_as_workbook(table))
+
+
+def _escape_formula(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+
+
+def _as_workbook(table: pd.DataFrame) -> bytes:
+    """Return an xlsx file in which all text is marked as text.
+
+    It is built in memory, because a ZIP file that a full disk cuts short raises a second error when it is
+    garbage-collected.
+    """
+    table = table.replace(ILLEGAL_CHARACTERS_RE, "", regex=True)
+    workbook = BytesIO()
     with pd.ExcelWriter(workbook, engine="openpyxl") as writer:
-        legal = table.replace(ILLEGAL_CHARACTERS_RE, "", regex=True)
-        legal.to_excel(writer, sheet_name="genes", index=False, freeze_panes=(1, 1))
-        for cells in writer.sheets["genes"].columns:
-            writer.sheets["genes"].column_dimensions[cells[0].column_letter].width = 18
+        table.to_excel(writer, sheet_name="genes", index=False, freeze_panes=(1, 1))
+        sheet = writer.sheets["genes"]
+        for cells in sheet.columns:
+            sheet.column_dimensions[cells[0].column_letter].width = _COLUMN_WIDTH
             for cell in cells:
                 if isinstance(cell.value, str):
-                    cell.data_type, cell.number_format = "s", "@"
-    (folder / "genes.xlsx").write_bytes(workbook.getvalue())
-
-
-def _inert(cell: Any) -> Any:
-    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+                    cell.data_type = "s"  # a string, even if it starts with "="
+                    cell.number_format = "@"  # and still text after the user edits it
+    return workbook.getvalue()

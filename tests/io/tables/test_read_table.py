@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import scglean as sg
+from scglean._calls.messages import InputError, InputWarning
 
 GENES, SAMPLES = ["TP53", "NA", "SEPT2", "=A1", "x y"], ["001", "002", "s-3", "4b"]
 VALUES = np.array([[1.5, 2, 0, 7], [10, 20, 30, 40], [5, 0.25, 1200, 8], [3, 3, 4, 9], [6, 1, 2, 11]])
@@ -226,7 +227,7 @@ def test_another_encoding_is_asked_for(save):
     ids=lambda value: str(value)[:20],
 )
 def test_a_fault_is_named(save, text, sheet, message):
-    with pytest.raises(ValueError, match=message), warnings.catch_warnings(action="ignore"):
+    with pytest.raises(InputError, match=message), warnings.catch_warnings(action="ignore"):
         sg.read_table(save(text), sheet and save(sheet, "sheet.csv"))
 
 
@@ -235,3 +236,22 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     (tmp_path / name).write_text(CSV)
     with pytest.raises(ValueError, match=r"is damaged|Save it as CSV"):
         sg.read_table(tmp_path / name)
+
+
+def test_a_warning_has_a_summary_without_the_samples(save):
+    with pytest.warns(InputWarning, match="'002'") as caught:
+        sg.read_table(save(CSV), save(SHEET.replace("002,normal,61.5\n", ""), "sheet.csv"))
+    assert (
+        caught[0].message.summary == "The sample sheet lacks 1 of the matrix's samples, which are left out."
+    )
+
+
+def test_a_misspelt_sample_column_gets_the_nearest(save):
+    with pytest.raises(InputError, match=r"sample sheet\. Nearest: 'sample'\.$") as caught:
+        sg.read_table(save(CSV), save(SHEET, "sheet.csv"), sample_column="Samples")
+    assert caught.value.arguments == ["sample_column"]
+
+
+def test_an_argument_of_the_wrong_type_is_named(save):
+    with pytest.raises(ValueError, match="worksheet=0 is of type int"):
+        sg.read_table(save(CSV), worksheet=0)

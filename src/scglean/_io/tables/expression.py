@@ -10,14 +10,18 @@ from anndata import AnnData
 from scipy import sparse
 
 from scglean._calls.arguments import check_choice
+from scglean._calls.entry_point import entry_point
+from scglean._calls.messages import InputError
 from scglean._genes.names import as_names
-from scglean._io.tables.files import TableFile, warn
+from scglean._io.tables.column_types import infer_types
+from scglean._io.tables.files import TableFile, warn_with_examples
 from scglean._io.tables.gene_lists import dates_among
-from scglean._io.tables.orientation import find_genes_in, require_header, require_row_names
-from scglean._io.tables.sample_sheet import Samples, read_sheet, typed, with_samples
+from scglean._io.tables.orientation import find_gene_axis, require_header, require_row_names
+from scglean._io.tables.sample_sheet import Samples, read_sheet, with_samples
 from scglean._io.tables.values import Body, read_body
 
 
+@entry_point
 def read_table(
     path: str | PathLike[str],
     samples: Samples | None = None,
@@ -38,32 +42,43 @@ def read_table(
     Parameters
     ----------
     path
-        Text, with tabs, commas, semicolons or spaces; the same as ``.gz``; or ``.xlsx``.
+        The table's file. It can be text with tabs, commas, semicolons or spaces between the columns,
+        such text compressed as ``.gz``, or an ``.xlsx`` workbook.
     samples
-        A sample sheet in any of those forms, or a data frame. Samples that only it or only the
-        table has are left out, with a warning.
+        A sample sheet with a row for each sample, as a file in any of those forms or as a data frame.
+        Samples that only the sheet or only the table has are left out, with a warning.
     genes_in
-        By default the sheet's ids settle it or, without a sheet, names that are plainly genes'.
+        Whether the genes are the table's ``"rows"`` or its ``"columns"``. By default the sheet's ids
+        settle it or, without a sheet, the names and their heading do. The table's shape is never used.
     sample_column
-        The sheet's column of ids; by default the one that matches the table.
+        The column of the sheet that holds the samples' ids. By default it is the one that matches most
+        of the table's names.
     annotations
         Columns of the table that hold numbers but no expression values, such as an age. Columns of
-        text, and those that the sheet has too, need no mention. Names that it lacks are ignored.
+        text, and those that the sheet has too, need no mention. Names that the table lacks are ignored.
     worksheet
-        Of a workbook; by default the first.
-    decimal, thousands
-        The marks in numbers. The decimal mark is found by itself; a thousands mark never is.
+        The worksheet to read, if the table is a workbook. By default it is the first visible one.
+    decimal
+        The decimal mark of the table's numbers, ``"."`` or ``","``. By default it is found from the
+        first rows.
+    thousands
+        The mark between thousands in the table's numbers, if they have one. It is never guessed.
     encoding
-        Of both files, if not UTF-8.
+        The text encoding of both files, such as ``"cp1252"``. By default it is UTF-8.
 
     Returns
     -------
-    Samples by genes, in the table's order.
+    A new object of samples by genes, in the table's order.
 
     ``X`` : float32
-        Dense, or CSR if two thirds of the values are zero. A missing value is NaN.
+        The values, dense, or CSR if at least two thirds of them are zero. A missing value is NaN.
     ``obs``, ``var`` : category or number
         The sheet's columns, and the table's annotation columns.
+
+    See Also
+    --------
+    scglean.write : Save the data, with any results, as a file that keeps them.
+    scglean.tl.clearf_pp : Rank the genes by how well they separate the samples' classes.
 
     Examples
     --------
@@ -72,35 +87,48 @@ def read_table(
     """
     check_choice("genes_in", genes_in, ("rows", "columns", None))
     sheet = None if samples is None else read_sheet(samples, encoding)
-    file, named = TableFile(path, encoding, worksheet), as_names(annotations)
-    body = read_body(file, {*named, *(() if sheet is None else sheet.columns)}, decimal, thousands)
+    file = TableFile(path, encoding, worksheet)
+    annotations = as_names(annotations)
+    sheet_columns = () if sheet is None else sheet.columns
+    body = read_body(file, {*annotations, *sheet_columns}, decimal, thousands)
     if not body.values.size:
-        raise ValueError(f"{file.name} has no values below its header.")
+        raise InputError(f"{file.name} has no values below its header.")
     require_header(body, sheet, sample_column, file.name)
-    direction = genes_in or find_genes_in(body, sheet, sample_column, body.rows.columns.isin(named).any())
-    if direction == "rows" or sheet is None:  # a sheet vouches for the samples' ids
-        require_row_names(body, "gene" if direction == "rows" else "sample", file.name)
-    adata = _as_anndata(body, direction == "rows", file.name)
+
+    rows_have_labels = body.rows.columns.isin(annotations).any()
+    gene_axis = genes_in or find_gene_axis(body, sheet, sample_column, rows_have_labels=rows_have_labels)
+    if gene_axis == "rows":
+        require_row_names(body, "gene", file.name)
+    elif sheet is None:  # a sheet vouches for the samples' ids
+        require_row_names(body, "sample", file.name)
+    adata = _as_anndata(body, gene_axis, file.name)
     return adata if sheet is None else with_samples(adata, sheet, sample_column)
 
 
-def _as_anndata(body: Body, genes_in_rows: bool, name: str) -> AnnData:
-    bare = pd.DataFrame(index=body.columns)
-    if genes_in_rows:
-        values, obs, var = body.values.T, bare, body.rows.mask(body.rows == "").astype("category")
+def _as_anndata(body: Body, gene_axis: str, file_name: str) -> AnnData:
+    """Turn the table so that samples are rows, and warn of genes that are dates or lack values."""
+    if gene_axis == "rows":
+        values = body.values.T
+        obs = pd.DataFrame(index=body.columns)
+        var = body.rows.mask(body.rows == "").astype("category")
     else:
-        values, obs, var = body.values, typed(body.rows), bare
+        values = body.values
+        obs = infer_types(body.rows)
+        var = pd.DataFrame(index=body.columns)
     if obs.index.has_duplicates:
-        twice = obs.index[obs.index.duplicated()][0]
-        raise ValueError(f"{name} has the sample {twice!r} twice. Rename one, or add the two together.")
-    if dates := dates_among(var.index):
-        warn(f"{len(dates)} gene names are dates, as a spreadsheet makes of SEPT2 or MARCH1.", dates)
-    if (missing := np.isnan(values)).any():
-        warn(
-            f"The table lacks {missing.sum():,} values, in {missing.any(0).sum():,} genes.",
-            var.index[missing.any(0)],
+        repeated = obs.index[obs.index.duplicated()][0]
+        raise InputError(
+            f"{file_name} has the sample {repeated!r} twice.", remedy="Rename one, or add the two together."
         )
-    mostly_zero = 3 * np.count_nonzero(values) <= values.size
-    return AnnData(
-        sparse.csr_matrix(values) if mostly_zero else np.ascontiguousarray(values), obs=obs, var=var
-    )
+    dates = dates_among(var.index)
+    if dates:
+        summary = f"{len(dates)} gene names are dates, as a spreadsheet makes of SEPT2 or MARCH1."
+        warn_with_examples(summary, dates)
+    is_missing = np.isnan(values)
+    if is_missing.any():
+        incomplete_genes = var.index[is_missing.any(axis=0)]
+        summary = f"The table lacks {is_missing.sum():,} values, in {len(incomplete_genes):,} genes."
+        warn_with_examples(summary, incomplete_genes)
+    is_mostly_zero = 3 * np.count_nonzero(values) <= values.size
+    matrix = sparse.csr_matrix(values) if is_mostly_zero else np.ascontiguousarray(values)
+    return AnnData(matrix, obs=obs, var=var)

@@ -3,7 +3,10 @@
 import csv
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
+
+from scglean._calls.messages import InputError
 
 #: A number in any country's spelling. Which spelling it is, is settled later.
 NUMBER = re.compile(r"[-+−]?(?:[\d.,'’\s]*\d[.,]?(?:e[-+]?\d+)?%?|inf)", re.IGNORECASE)
@@ -23,80 +26,127 @@ SAMPLE_HEADING = re.compile(
     r"#?\W*(?:samples?|cells?|barcodes?|patient|subject|specimen)(?:[\W_]*(?:ids?|names?|barcodes?))?",
     re.IGNORECASE,
 )
+SEPARATORS = "\t;,"
+
+#: A separator is believed if it gives this share of the rows one length. Titles and notes are the rest.
+_MIN_REGULAR_SHARE = 0.3
+#: Between equally regular separators, the numbers in this many cells of each row decide.
+_MAX_CELLS_CHECKED = 50
 
 
 @dataclass(frozen=True)
-class Head:
-    """The first rows that are not empty."""
+class Preview:
+    """The first rows of a file that are not empty, split into cells."""
 
     separator: str
     rows: list[list[str]]  #: trimmed cells
-    ends: list[int]  #: for each row, the number of lines up to its end
+    end_lines: list[int]  #: for each row, the number of the file's lines up to its end
 
     @property
-    def width(self) -> int:
-        """How far the usual row reaches."""
-        reaches = Counter(map(reach, self.rows))
-        return max(reaches, key=lambda n: (n > 1 and reaches[n] > 1, reaches[n], n), default=0)
+    def n_columns(self) -> int:
+        """The length of the longest row."""
+        return max(len(row) for row in self.rows)
+
+    @property
+    def usual_width(self) -> int:
+        """The commonest filled width of the rows. Rows of one cell, such as titles, count last."""
+        n_rows = Counter(_filled_width(row) for row in self.rows)
+
+        def preference(width: int) -> tuple[bool, int, int]:
+            is_table = width > 1 and n_rows[width] > 1
+            return is_table, n_rows[width], width
+
+        return max(n_rows, key=preference, default=0)
 
 
-def split_head(lines: list[str], tabs: bool = False) -> Head:
+@dataclass(frozen=True)
+class Header:
+    """A table's headings, and what follows them."""
+
+    headings: list[str]  #: one for each column; empty where it has none
+    rows_below: list[list[str]]  #: the preview's rows below the header, padded to the same length
+    first_line: int  #: the line of the file at which those rows start
+
+
+def split_preview(lines: list[str], *, is_tab_separated: bool = False) -> Preview:
     """Split by the separator that gives the most regular rows. Spaces, as R writes, are the last resort."""
-    if tabs:
+    if is_tab_separated:
         return _split(lines, "\t")
-    heads = [_split(lines, separator) for separator in "\t;," if any(separator in line for line in lines)]
-    if max(map(_regularity, heads), default=(0, 0))[0] < 0.3:
-        heads.append(_split(lines, " "))
-    best = max(heads, key=_regularity)
-    return best if _regularity(best)[0] >= 0.3 else _split(lines, "\t")
+    separators = [separator for separator in SEPARATORS if any(separator in line for line in lines)]
+    candidates = [_split(lines, separator) for separator in separators]
+    if all(_regular_share(candidate) < _MIN_REGULAR_SHARE for candidate in candidates):
+        candidates.append(_split(lines, " "))
+    best = max(candidates, key=lambda candidate: (_regular_share(candidate), _count_numbers(candidate)))
+    if _regular_share(best) < _MIN_REGULAR_SHARE:  # a single column
+        return _split(lines, "\t")
+    return best
 
 
-def _split(lines: list[str], separator: str) -> Head:
-    reader, rows, ends = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], []
-    try:
+def _split(lines: list[str], separator: str) -> Preview:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = []
+    end_lines = []
+    with suppress(csv.Error):  # under the wrong separator, a wide line is one cell, too long for csv
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            cells = [cell.strip() for cell in row]
+            if any(cells):
                 rows.append(cells)
-                ends.append(reader.line_num)
-    except csv.Error:  # under the wrong separator, a wide line is one cell, too long for csv
-        pass
-    return Head(separator, rows, ends)
+                end_lines.append(reader.line_num)
+    return Preview(separator, rows, end_lines)
 
 
-def _regularity(head: Head) -> tuple[float, int]:
-    lengths = Counter(len(row) for row in head.rows if len(row) > 1)
-    share = max(lengths.values(), default=0) / max(len(head.rows), 1)
-    return share, sum(bool(NUMBER.fullmatch(cell)) for row in head.rows for cell in row[:50])
+def _regular_share(preview: Preview) -> float:
+    """Return the share of the rows that have the commonest length above one cell."""
+    n_rows_by_length = Counter(len(row) for row in preview.rows if len(row) > 1)
+    return max(n_rows_by_length.values(), default=0) / max(len(preview.rows), 1)
 
 
-def reach(row: list[str]) -> int:
-    """The length of a row without its empty end."""
-    return next((len(row) - i for i, cell in enumerate(reversed(row)) if cell), 0)
+def _count_numbers(preview: Preview) -> int:
+    return sum(bool(NUMBER.fullmatch(cell)) for row in preview.rows for cell in row[:_MAX_CELLS_CHECKED])
 
 
-def find_header(head: Head, name: str) -> tuple[list[str], list[list[str]], int]:
-    """A heading for each column, the head's rows below them, and the line where those start."""
-    width, n_cells = head.width, max(map(len, head.rows))
-    rows = [row + [""] * (n_cells - len(row)) for row in head.rows]
-    for place, row in enumerate(rows[:-1]):
-        if width > 1 and _is_header(row, rows[place + 1 :], width):
-            # R leaves out the heading of the row names.
-            short = reach(row) == width - 1 and not (names_an_axis(row[0]) and width > 2)
-            headings = ["", *row[:-1]] if short else row
-            return [" ".join(heading.split()) for heading in headings], rows[place + 1 :], head.ends[place]
-    raise ValueError(
-        f"{name} has no header with rows below it, in columns that tabs, commas or semicolons separate."
+def _filled_width(row: list[str]) -> int:
+    """Return the length of a row without the empty cells at its end."""
+    width = len(row)
+    while width and not row[width - 1]:
+        width -= 1
+    return width
+
+
+def find_header(preview: Preview, file_name: str) -> Header:
+    """Find the first row that is about as wide as the table, and is no title or comment."""
+    width = preview.usual_width
+    n_columns = preview.n_columns
+    rows = [row + [""] * (n_columns - len(row)) for row in preview.rows]
+    for position, row in enumerate(rows[:-1]):
+        rows_below = rows[position + 1 :]
+        if width <= 1 or not _is_header(row, rows_below, width):
+            continue
+        # R leaves out the heading of the row names, so the others belong one column to the right.
+        is_one_short = _filled_width(row) == width - 1
+        has_name_heading = is_name_heading(row[0]) and width > 2
+        cells = ["", *row[:-1]] if is_one_short and not has_name_heading else row
+        headings = [" ".join(cell.split()) for cell in cells]
+        return Header(headings, rows_below, preview.end_lines[position])
+    raise InputError(
+        f"{file_name} has no header with rows below it, in columns that tabs, commas or semicolons separate."
     )
 
 
-def names_an_axis(heading: str) -> bool:
-    """Whether this is what people write above a column of genes or of samples."""
-    known = GENE_HEADING.fullmatch(heading) or SAMPLE_HEADING.fullmatch(heading)
-    return bool(known) or heading.casefold() in ("id", "name", "id_ref")
+def is_name_heading(heading: str) -> bool:
+    """Tell whether this is what people write above a column of gene names or of sample names."""
+    if GENE_HEADING.fullmatch(heading) or SAMPLE_HEADING.fullmatch(heading):
+        return True
+    return heading.casefold() in ("id", "name", "id_ref")
 
 
-def _is_header(row: list[str], below: list[list[str]], width: int) -> bool:
-    if width == 2 and reach(row) == 1:  # a title, unless the next row is data, whose label comes again
-        return any(other[1] == below[0][1] != "" for other in below[1:])
-    is_comment = row[0].startswith("#") and (reach(row) != width or row[0].startswith("# "))
-    return reach(row) >= width - 1 and 2 * sum(map(bool, row)) >= width and not is_comment
+def _is_header(row: list[str], rows_below: list[list[str]], table_width: int) -> bool:
+    row_width = _filled_width(row)
+    if table_width == 2 and row_width == 1:
+        # One cell above two columns is a title, or R's header without its first heading. It is the
+        # header if the next row is data already, which shows in that row's label coming again.
+        label = rows_below[0][1]
+        return label != "" and any(other[1] == label for other in rows_below[1:])
+    is_comment = row[0].startswith("# ") or (row[0].startswith("#") and row_width != table_width)
+    is_half_filled = 2 * sum(cell != "" for cell in row) >= table_width
+    return row_width >= table_width - 1 and is_half_filled and not is_comment

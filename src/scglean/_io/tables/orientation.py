@@ -2,53 +2,86 @@
 
 import pandas as pd
 
-from scglean._io.tables.layout import GENE_HEADING, NUMBER, SAMPLE_HEADING, names_an_axis
-from scglean._io.tables.sample_sheet import match, no_match
+from scglean._calls.messages import InputError, Suggestion
+from scglean._io.tables.layout import GENE_HEADING, NUMBER, SAMPLE_HEADING, is_name_heading
+from scglean._io.tables.sample_sheet import count_matches, no_match_error
 from scglean._io.tables.values import Body
 
+#: Ensembl, FlyBase, WormBase and Affymetrix ids, and symbols that nearly every table has.
 _GENE = r"(?i:ENS[A-Z]*[GT]\d{6,}.*|FBgn\d+|WBGene\d+|\d+_(?:\w_)?at|ACTB|GAPDH|B2M|MALAT1|RP[LS]\d+|MT-\w+)"
+#: Cell barcodes, GEO, SRA, TCGA and GTEx accessions, and alignment files.
 _SAMPLE = r".*[ACGT]{12,}.*|(?:GSM|[SED]RR)\d+.*|(?:TCGA|GTEX)[-.].*|.*\.[bs]am"
+_MAX_NAMES_CHECKED = 50_000
+#: A first row of numbers is a header if the sample sheet lists this share of them. Counts match by chance.
+_MIN_LISTED_SHARE = 0.8
 
 
-def find_genes_in(body: Body, sheet: pd.DataFrame | None, sample_column: str | None, labelled: bool) -> str:
-    """``"rows"`` or ``"columns"``. ``labelled`` says that the user named a column as the samples' labels."""
+def find_gene_axis(
+    body: Body, sheet: pd.DataFrame | None, sample_column: str | None, *, rows_have_labels: bool
+) -> str:
+    """Return ``"rows"`` or ``"columns"``, whichever are the genes.
+
+    The axis that holds the sheet's ids is the samples'. Failing that, the look of the names, the heading
+    in the corner and ``rows_have_labels`` (the user named a column as the samples' labels) each vote.
+    """
     if sheet is not None:
-        across, down = (match(sheet, names, sample_column)[1] for names in (body.columns, body.rows.index))
-        if not across and not down:
-            raise ValueError(no_match(sheet, body.columns))
-        if max(across, down) > 2 * min(across, down):  # numbered genes can match a few ids by chance
-            return "rows" if across > down else "columns"
-    votes = _gene_votes(body.rows.index) - _gene_votes(body.columns) - labelled
-    votes += bool(GENE_HEADING.fullmatch(body.corner)) - bool(SAMPLE_HEADING.fullmatch(body.corner))
-    if not votes:
-        raise ValueError(
+        n_in_columns = count_matches(sheet, body.columns, sample_column)
+        n_in_rows = count_matches(sheet, body.rows.index, sample_column)
+        if n_in_columns == 0 and n_in_rows == 0:
+            raise no_match_error(sheet, body.columns)
+        # Numbered genes can match a few ids by chance, so one axis must lead clearly.
+        if n_in_columns > 2 * n_in_rows:
+            return "rows"
+        if n_in_rows > 2 * n_in_columns:
+            return "columns"
+    votes_for_rows = _gene_votes(body.rows.index) - _gene_votes(body.columns)
+    if GENE_HEADING.fullmatch(body.corner):
+        votes_for_rows += 1
+    if SAMPLE_HEADING.fullmatch(body.corner):
+        votes_for_rows -= 1
+    if rows_have_labels:
+        votes_for_rows -= 1
+    if votes_for_rows == 0:
+        raise InputError(
             f"The genes could be the table's rows ({body.rows.index[0]!r}, ...) or its columns "
-            f'({body.columns[0]!r}, ...). Pass genes_in="rows" or genes_in="columns".'
+            f"({body.columns[0]!r}, ...).",
+            remedy=("Pass ", Suggestion("genes_in", "rows"), " or ", Suggestion("genes_in", "columns"), "."),
         )
-    return "rows" if votes > 0 else "columns"
+    return "rows" if votes_for_rows > 0 else "columns"
 
 
 def _gene_votes(names: pd.Index) -> int:
-    text = names[:50_000].astype(str).str
-    return int(text.fullmatch(_GENE).any()) - int(text.fullmatch(_SAMPLE).mean() > 0.5)
+    """Return 1 for names that look like genes, -1 for names that look like samples, and otherwise 0."""
+    checked = names[:_MAX_NAMES_CHECKED].astype(str)
+    has_known_gene = checked.str.fullmatch(_GENE).any()
+    is_mostly_samples = checked.str.fullmatch(_SAMPLE).mean() > 0.5
+    return int(has_known_gene) - int(is_mostly_samples)
 
 
-def require_header(body: Body, sheet: pd.DataFrame | None, sample_column: str | None, name: str) -> None:
+def require_header(body: Body, sheet: pd.DataFrame | None, sample_column: str | None, file_name: str) -> None:
     """Refuse a table whose first row is a gene's counts, unless the sheet shows them to be ids."""
-    if not body.corner or names_an_axis(body.corner) or not all(map(NUMBER.fullmatch, body.columns)):
+    if not _looks_like_values(body.corner, body.columns):
         return
-    if sheet is None or match(sheet, body.columns, sample_column)[1] < 0.8 * len(body.columns):
-        raise ValueError(
-            f"{name} seems to have no header: its first row is {body.corner!r} and numbers. Add a row that "
-            'starts with "gene" and names the samples. Join files of one sample each into one table.'
+    n_listed = 0 if sheet is None else count_matches(sheet, body.columns, sample_column)
+    if n_listed < _MIN_LISTED_SHARE * len(body.columns):
+        raise InputError(
+            f"{file_name} seems to have no header: its first row is {body.corner!r} and numbers.",
+            remedy='Add a row that starts with "gene" and names the samples. Join files of one sample each '
+            "into one table.",
         )
 
 
-def require_row_names(body: Body, kind: str, name: str) -> None:
-    """Refuse a table whose rows, of genes or of samples, would be named by a column of values."""
-    headed = not body.corner or names_an_axis(body.corner)
-    if not headed and all(map(NUMBER.fullmatch, body.rows.index)):
-        raise ValueError(
-            f"{name} seems to have no {kind} names: its first column, {body.corner!r}, holds numbers. "
-            f'Add the names or, if those are ids, head the column "{kind}".'
+def require_row_names(body: Body, kind: str, file_name: str) -> None:
+    """Refuse a table whose rows would be named by a column of values. ``kind`` is "gene" or "sample"."""
+    if _looks_like_values(body.corner, body.rows.index):
+        raise InputError(
+            f"{file_name} seems to have no {kind} names: its first column, {body.corner!r}, holds numbers.",
+            remedy=f'Add the names or, if those are ids, head the column "{kind}".',
         )
+
+
+def _looks_like_values(corner: str, names: pd.Index) -> bool:
+    """Tell whether the names of an axis are all numbers, with nothing in the corner to mark them as ids."""
+    if not corner or is_name_heading(corner):
+        return False
+    return all(NUMBER.fullmatch(name) for name in names)
