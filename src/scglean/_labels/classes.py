@@ -15,6 +15,8 @@ from scglean._calls.messages import InputError, InputWarning, Part, Wording
 MIN_CLASS_SIZE = 3
 #: Tables of pairs and of confusion grow with the square of the classes.
 MAX_CLASSES = 1000
+#: The label of a cell that is empty, or that fits no class of the reference.
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)

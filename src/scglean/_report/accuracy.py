@@ -1,106 +1,80 @@
 """What the report says of a cross-validation."""
 
-import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 
-from scglean import pl
 from scglean._adata.evaluations import CurrentEvaluation
-from scglean._adata.results import FORMAT_VERSION, read_result
+from scglean._adata.results import read_result
 from scglean._adata.tables import column
 from scglean._report.parts import Plot, Section, Table, counted, listed
+from scglean.pl._evaluation import draw_depth, draw_scores
+from scglean.pl._evaluation_tables import EvaluationTables
+from scglean.pl._weak_points import draw_confusion, draw_failures, draw_pairs, draw_stability
 
-_METRICS = {"auc": "AUC", "f1": "macro-F1"}
+_METRIC_LABELS = {"auc": "AUC", "f1": "macro-F1"}
 _BASELINES = {
     "anova": "the genes of highest ANOVA F",
     "wilcoxon": "each class's Wilcoxon markers",
     "variable": "the most variable genes",
     "random": "genes drawn by chance",
 }
-#: A class with lower recall is mostly missed, and a gene that fewer folds choose is not a stable choice.
-_HALF = 0.5
-_FEW_SAMPLES = 30
+_CHANCE_AUC = 0.5
+#: A class with lower recall is mostly missed.
+_MIN_RECALL = 0.5
+#: A list is unstable if a smaller share of a fold's genes is chosen by most folds.
+_MIN_STABLE_SHARE = 0.5
+#: A list from fewer samples needs a new cohort, whatever its score.
+_MIN_SAMPLES = 30
 #: A larger confusion matrix cannot be read. The worst pairs are shown all the same.
-_MAX_PLOTTED = 60
+_MAX_PLOTTED_CLASSES = 60
+#: Failures of genes are plotted only if one costs more macro-F1 than this.
+_MIN_PLOTTED_LOSS = 0.01
+#: A column of ``obs`` with one of these in its name says which samples are of one person.
+_PERSON_WORDS = ("patient", "donor", "subject", "individual")
+
+
+@dataclass(frozen=True)
+class _Featured:
+    """The one list of genes that a section is about, and that the others are compared with."""
+
+    name: str
+    n_genes: int
+    n_classes: int
+    is_fixed_list: bool  #: it was scored as given, and not chosen again in each fold
+
+    @property
+    def metric(self) -> str:
+        """The score that is quoted."""
+        return "auc" if self.n_classes == 2 else "f1"
 
 
 def describe_accuracy(
-    section: Section, adata: AnnData, evaluation: CurrentEvaluation, keys: Collection[str]
+    section: Section, adata: AnnData, evaluation: CurrentEvaluation, reported_keys: Collection[str]
 ) -> None:
-    """The first of the reported selectors (or else the first that was evaluated) beside the others."""
+    """Add the held-out scores of one selector, beside those of the others that were evaluated."""
     result = evaluation.result
     assert result is not None
-    selectors = result["selectors"].astype({"selector": str}).set_index("selector")
-    lead = next(
-        (name for name, subject in evaluation.subjects.items() if subject in keys), selectors.index[0]
-    )
-    n_genes = int(selectors.loc[lead, "n_genes"])
-    if lead in evaluation.subjects:
-        n_genes = _size(section, result, read_result(adata, evaluation.subjects[lead]), selectors.loc[lead])
-    recall = _rows(result["recall"], lead, n_genes)
-    metric = "auc" if len(recall) == 2 else "f1"
-    table = _comparison(result, selectors, lead, n_genes, metric)
-    own, rivals = table.loc[lead], table[table["kind"] == "baseline"].drop(lead, errors="ignore")
-    split_by = result["params"].get("split_by")
+    featured = _choose_featured(section, adata, evaluation, reported_keys)
+    scores = _comparable_scores(result, featured)
+    baselines = scores[scores["kind"] == "baseline"].drop(featured.name, errors="ignore")
 
     section.heading = "Accuracy"
-    finding = (
-        f"On held-out data, {counted(n_genes, 'gene')} of {lead} predict {evaluation.groupby} with "
-        f"{'an' if metric == 'auc' else 'a'} {_METRICS[metric]} of {own[metric]:.2f} "
-        f"(95% interval {own[f'{metric}_low']:.2f} to {own[f'{metric}_high']:.2f})"
-    )
-    if len(rivals):
-        best = rivals.loc[rivals[metric].idxmax()]
-        size = "" if best["n_genes"] == n_genes else f" with {counted(best['n_genes'], 'gene')}"
-        finding += f"; the best baseline, {best.name}{size}, reaches {best[metric]:.2f}"
-    section.findings.append(f"{finding}.")
-    section.notes.append(
-        "Each sample was scored by a classifier that was trained without it"
-        + (", on genes that were chosen without it" if (selectors["kind"] != "list").all() else "")
-        + (f", and each {split_by} was held out whole. " if split_by else ". ")
-        + "An AUC of 0.5 is chance and 1 is perfect. Macro-F1 counts every class alike, however rare."
-    )
-    if len(lists := selectors.index[selectors["kind"] == "list"]):
-        section.notes.append(
-            f"Fixed lists were scored as they were given: {listed(lists)}. Any other selector chose "
-            "its genes again in every fold."
-        )
-    if known := [f"{name} is {_BASELINES[name]}" for name in rivals.index if name in _BASELINES]:
-        section.notes.append(f"Of the baselines, {listed(known)}.")
-    section.tables.append(_shown(table, lead, metric))
-    _doubt_the_score(section, adata, result, table, lead, metric)
-    _doubt_the_details(section, result, lead, n_genes, selectors.loc[lead, "kind"])
+    section.findings.append(_finding(scores, baselines, featured, evaluation.groupby))
+    section.notes += _notes(result, baselines)
+    section.tables.append(_score_table(scores, featured))
+    section.worries += _score_worries(scores, featured)
+    section.worries += _sample_worries(adata, result)
+    section.worries += _class_worries(result, featured)
+    section.worries += _stability_worries(result, featured)
+    section.plots += _plots(EvaluationTables(section.key, result), featured)
 
-    of_lead = {"selector": lead, "n_genes": n_genes}
-    plots: list[tuple[str, Callable, dict]] = [
-        ("Held-out score by the number of genes, with 95% intervals.", pl.evaluation, {})
-    ]
-    if len(recall) <= _MAX_PLOTTED:
-        plots.append(("What each class is taken for. The diagonal is right.", pl.confusion, of_lead))
-    if len(recall) > 2:
-        plots.append(
-            ("The most confused pairs of classes. A hatched one is not separable.", pl.pairs, of_lead)
-        )
-    if selectors.loc[lead, "kind"] != "list":
-        plots.append(("How often the folds agree on each gene.", pl.stability, {"selector": lead}))
-    if "depth" in result:
-        plots.append(("The score in an assay that detects fewer molecules.", pl.depth, {}))
-    if "failures" in result and (_rows(result["failures"], lead)["f1_loss"] > 0.01).any():
-        plots.append(
-            (
-                "The genes whose failure costs most, and the class that suffers.",
-                pl.failures,
-                {"selector": lead},
-            )
-        )
-    # The plots are given the evaluation as it is reported, and nothing that could rename it again.
-    shown = AnnData(uns={section.key: {**result, "inputs": {"labels": {}}, "format_version": FORMAT_VERSION}})
-    section.plots += [
-        Plot.of(caption, draw, shown, section.key, **options) for caption, draw, options in plots
-    ]
+
+def _selectors(result: Mapping[str, Any]) -> pd.DataFrame:
+    return result["selectors"].astype({"selector": str}).set_index("selector")
 
 
 def _rows(table: pd.DataFrame, selector: str, n_genes: int | None = None) -> pd.DataFrame:
@@ -108,102 +82,211 @@ def _rows(table: pd.DataFrame, selector: str, n_genes: int | None = None) -> pd.
     return rows if n_genes is None else rows[rows["n_genes"] == n_genes]
 
 
-def _size(
-    section: Section, result: Mapping[str, Any], subject: Mapping[str, Any], evaluated: pd.Series
-) -> int:
-    """The length of the list that the reader is given, if it was evaluated."""
-    lead = evaluated.name
-    if result["format_version"] == 1:
-        section.worries.append(
-            f"{section.key} was stored by scglean 0.1.0, which did not record what it evaluated. If {lead} "
-            "was run again afterwards, evaluate it again."
-        )
-    if n_lacking := evaluated.get("n_lacking", 0):
-        section.worries.append(
-            f"{counted(n_lacking, 'gene')} that {lead} chose from had been dropped when it was evaluated. If "
-            "its own result decided which, the score is too high."
-        )
-    n_genes = int(subject["n_selected"] + evaluated["n_base"])
-    if len(_rows(result["scores"], lead, n_genes)):
-        return n_genes
-    section.worries.append(f"The accuracy is that of {evaluated['n_genes']} genes, but {lead} has {n_genes}.")
-    return int(evaluated["n_genes"])
+def _choose_featured(
+    section: Section, adata: AnnData, evaluation: CurrentEvaluation, reported_keys: Collection[str]
+) -> _Featured:
+    """Take the first selector that the report shows, or else the first that was evaluated.
+
+    Its length is that of the list which the reader is given, if that length was evaluated. Any way in
+    which the evaluation differs from that list becomes a worry of the section.
+    """
+    result = evaluation.result
+    assert result is not None
+    selectors = _selectors(result)
+    reported = [name for name, key in evaluation.subjects.items() if key in reported_keys]
+    name = reported[0] if reported else selectors.index[0]
+    evaluated = selectors.loc[name]
+    n_genes = int(evaluated["n_genes"])
+    if name in evaluation.subjects:
+        if result["format_version"] == 1:
+            section.worries.append(
+                f"{section.key} was stored by scglean 0.1.0, which did not record what it evaluated. If "
+                f"{name} was run again afterwards, evaluate it again."
+            )
+        n_lacking = evaluated.get("n_lacking", 0)
+        if n_lacking:
+            section.worries.append(
+                f"{counted(n_lacking, 'gene')} that {name} chose from had been dropped when it was "
+                "evaluated. If its own result decided which, the score is too high."
+            )
+        selection = read_result(adata, evaluation.subjects[name])
+        n_in_list = int(selection["n_selected"] + evaluated["n_base"])
+        if len(_rows(result["scores"], name, n_in_list)):
+            n_genes = n_in_list
+        else:
+            section.worries.append(f"The accuracy is that of {n_genes} genes, but {name} has {n_in_list}.")
+    n_classes = len(_rows(result["recall"], name, n_genes))
+    return _Featured(name, n_genes, n_classes, is_fixed_list=evaluated["kind"] == "list")
 
 
-def _comparison(
-    result: Mapping[str, Any], selectors: pd.DataFrame, lead: str, n_genes: int, metric: str
-) -> pd.DataFrame:
-    """Each selector at its size nearest to the lead's, with the paired difference where there is one."""
+def _comparable_scores(result: Mapping[str, Any], featured: _Featured) -> pd.DataFrame:
+    """Return a row of scores for each selector, at its length nearest to the featured list's.
+
+    ``gain``, ``gain_low`` and ``gain_high`` are the featured list's paired difference from that selector,
+    with its interval. They are NaN where the two were not paired.
+    """
     scores = result["scores"].astype({"selector": str})
-    nearest = (scores["n_genes"] - n_genes - 0.1).abs().groupby(scores["selector"], sort=False).idxmin()
-    table = scores.loc[nearest].set_index("selector").join(selectors["kind"])
-    paired = _rows(result["differences"], lead, n_genes) if "differences" in result else pd.DataFrame()
-    for end in ("", "_low", "_high"):
-        table[f"lead{end}"] = pd.Series(
-            dict(zip(paired.get("baseline", ()), paired.get(metric + end, ()), strict=True)), dtype=float
-        )
+    # The 0.1 gives a tie to the longer list, which is the harder one to beat.
+    distances = (scores["n_genes"] - featured.n_genes - 0.1).abs()
+    nearest_rows = distances.groupby(scores["selector"], sort=False).idxmin()
+    table = scores.loc[nearest_rows].set_index("selector").join(_selectors(result)["kind"])
+    if "differences" not in result:
+        return table.assign(gain=float("nan"), gain_low=float("nan"), gain_high=float("nan"))
+    differences = _rows(result["differences"], featured.name, featured.n_genes)
+    differences = differences.astype({"baseline": str}).set_index("baseline")
+    for suffix in ("", "_low", "_high"):
+        table[f"gain{suffix}"] = differences[featured.metric + suffix].astype(float)
     return table
 
 
-def _shown(table: pd.DataFrame, lead: str, metric: str) -> Table:
-    def with_interval(name: str, form: str) -> list[str]:
-        rows = table[[name, f"{name}_low", f"{name}_high"]].dropna().reindex(table.index).to_numpy()
-        return ["" if pd.isna(v) else f"{v:{form}} ({low:{form}} to {high:{form}})" for v, low, high in rows]
+def _finding(scores: pd.DataFrame, baselines: pd.DataFrame, featured: _Featured, groupby: str) -> str:
+    metric = featured.metric
+    own = scores.loc[featured.name]
+    article = "an" if metric == "auc" else "a"
+    finding = (
+        f"On held-out data, {counted(featured.n_genes, 'gene')} of {featured.name} predict {groupby} with "
+        f"{article} {_METRIC_LABELS[metric]} of {own[metric]:.2f} "
+        f"(95% interval {own[f'{metric}_low']:.2f} to {own[f'{metric}_high']:.2f})"
+    )
+    if len(baselines):
+        best = baselines.loc[baselines[metric].idxmax()]
+        length = "" if best["n_genes"] == featured.n_genes else f" with {counted(best['n_genes'], 'gene')}"
+        finding += f"; the best baseline, {best.name}{length}, reaches {best[metric]:.2f}"
+    return f"{finding}."
 
-    columns = {"selector": table.index, "genes": table["n_genes"].array}
-    columns |= {label: with_interval(name, ".2f") for name, label in _METRICS.items()}
-    if table["lead"].notna().any():
-        columns[f"{_METRICS[metric]} gained by {lead}"] = with_interval("lead", "+.3f")
-    columns["kind"] = table["kind"].array
+
+def _notes(result: Mapping[str, Any], baselines: pd.DataFrame) -> list[str]:
+    """Explain how the scores were made, and what the baselines are."""
+    selectors = _selectors(result)
+    fixed_lists = selectors.index[selectors["kind"] == "list"]
+    split_by = result["params"].get("split_by")
+    design = "Each sample was scored by a classifier that was trained without it"
+    if not len(fixed_lists):
+        design += ", on genes that were chosen without it"
+    if split_by:
+        design += f", and each {split_by} was held out whole"
+    scale = "An AUC of 0.5 is chance and 1 is perfect. Macro-F1 counts every class alike, however rare."
+    notes = [f"{design}. {scale}"]
+    if len(fixed_lists):
+        notes.append(
+            f"Fixed lists were scored as they were given: {listed(fixed_lists)}. Any other selector chose "
+            "its genes again in every fold."
+        )
+    definitions = [f"{name} is {_BASELINES[name]}" for name in baselines.index if name in _BASELINES]
+    if definitions:
+        notes.append(f"Of the baselines, {listed(definitions)}.")
+    return notes
+
+
+def _score_table(scores: pd.DataFrame, featured: _Featured) -> Table:
+    columns = {"selector": scores.index, "genes": scores["n_genes"].array}
+    for metric, label in _METRIC_LABELS.items():
+        columns[label] = _with_intervals(scores, metric, ".2f")
+    if scores["gain"].notna().any():
+        heading = f"{_METRIC_LABELS[featured.metric]} gained by {featured.name}"
+        columns[heading] = _with_intervals(scores, "gain", "+.3f")
+    columns["kind"] = scores["kind"].array
     return Table.of("Held-out scores and paired differences, with 95% intervals.", pd.DataFrame(columns))
 
 
-def _doubt_the_score(
-    section: Section, adata: AnnData, result: Mapping[str, Any], table: pd.DataFrame, lead: str, metric: str
-) -> None:
-    worries = section.worries
-    if not table.loc[lead, "auc_low"] > 0.5:
+def _with_intervals(scores: pd.DataFrame, name: str, spec: str) -> list[str]:
+    """Format a column as "0.91 (0.88 to 0.94)". A cell is empty if any of the three is missing."""
+    cells = []
+    for value, low, high in scores[[name, f"{name}_low", f"{name}_high"]].to_numpy():
+        is_missing = pd.isna([value, low, high]).any()
+        cells.append("" if is_missing else f"{value:{spec}} ({low:{spec}} to {high:{spec}})")
+    return cells
+
+
+def _score_worries(scores: pd.DataFrame, featured: _Featured) -> list[str]:
+    """Say if the list does not clearly beat chance, or another selector."""
+    own = scores.loc[featured.name]
+    label = _METRIC_LABELS[featured.metric]
+    worries = []
+    if not own["auc_low"] > _CHANCE_AUC:  # true of NaN too
         worries.append(
             "The AUC's interval reaches down to 0.5: these genes may predict no better than chance."
         )
-    if len(better := table.index[table["lead_high"] < 0]):
-        worries.append(f"In {_METRICS[metric]}, {lead} does clearly worse than {listed(better)}.")
+    better = scores.index[scores["gain_high"] < 0]
+    if len(better):
+        worries.append(f"In {label}, {featured.name} does clearly worse than {listed(better)}.")
+    gain_may_be_zero = (scores["gain_low"] <= 0) & (scores["gain_high"] >= 0)
     # Lists of unequal length have no paired difference, so there the intervals are compared.
-    overlaps = (
-        table["lead"].isna() & (table[metric] >= table.loc[lead, f"{metric}_low"]) & (table.index != lead)
-    )
-    if len(level := table.index[(table["lead_low"] <= 0) & (table["lead_high"] >= 0) | overlaps]):
-        worries.append(
-            f"In {_METRICS[metric]}, {lead} is not clearly better than {listed(level, last='or')}."
-        )
-    if result["n_samples"] < _FEW_SAMPLES:
+    is_unpaired = scores["gain"].isna() & (scores.index != featured.name)
+    reaches_interval = scores[featured.metric] >= own[f"{featured.metric}_low"]
+    tied = scores.index[gain_may_be_zero | (is_unpaired & reaches_interval)]
+    if len(tied):
+        worries.append(f"In {label}, {featured.name} is not clearly better than {listed(tied, last='or')}.")
+    return worries
+
+
+def _sample_worries(adata: AnnData, result: Mapping[str, Any]) -> list[str]:
+    """Say if the samples are few, or if one person's samples could lie on both sides of a fold."""
+    worries = []
+    if result["n_samples"] < _MIN_SAMPLES:
         worries.append(f"With only {result['n_samples']} samples, the genes need confirming in a new cohort.")
-    if not result["params"].get("split_by"):
-        for name in sorted(adata.obs.columns, key=str):
-            if not re.search("patient|donor|subject|individual", str(name), re.IGNORECASE):
-                continue
-            people = column(adata.obs, name, "split_by", "obs")
-            if 1 < people.nunique() < people.count():
-                worries.append(
-                    f"Samples of one {name} were both trained on and scored, which can flatter the score. "
-                    f"Split the folds by {name}."
-                )
-                break
+    if result["params"].get("split_by"):
+        return worries
+    for name in sorted(adata.obs.columns, key=str):
+        if not any(word in str(name).lower() for word in _PERSON_WORDS):
+            continue
+        people = column(adata.obs, name, "split_by", "obs")
+        if 1 < people.nunique() < people.count():
+            worries.append(
+                f"Samples of one {name} were both trained on and scored, which can flatter the score. "
+                f"Split the folds by {name}."
+            )
+            break
+    return worries
 
 
-def _doubt_the_details(
-    section: Section, result: Mapping[str, Any], lead: str, n_genes: int, kind: str
-) -> None:
-    recall, pairs = (_rows(result[name], lead, n_genes) for name in ("recall", "pairs"))
-    if len(missed := recall.loc[recall["recall"] < _HALF, "group"]):
-        section.worries.append(f"Most members of {listed(missed)} are taken for another class.")
-    if len(recall) > 2 and len(mixed := pairs[~pairs["separable"]]):
-        names = (f"{row.group} / {row.other}" for row in mixed.itertuples())
-        section.worries.append(f"The genes do not separate {listed(names, 5)}.")
-    frequency = _rows(result["genes"], lead)["frequency"]
-    # Of the genes that a fold chooses, the share that most folds choose.
-    if kind != "list" and (stable := frequency[frequency > _HALF].sum() / frequency.sum()) < _HALF:
-        section.worries.append(
-            f"Only {stable:.0%} of a fold's genes are chosen by most folds. Other samples would give a "
+def _class_worries(result: Mapping[str, Any], featured: _Featured) -> list[str]:
+    """Name the classes that are mostly missed, and the pairs that are not separated."""
+    worries = []
+    recall = _rows(result["recall"], featured.name, featured.n_genes)
+    missed = recall.loc[recall["recall"] < _MIN_RECALL, "group"]
+    if len(missed):
+        worries.append(f"Most members of {listed(missed)} are taken for another class.")
+    pairs = _rows(result["pairs"], featured.name, featured.n_genes)
+    inseparable = [f"{row.group} / {row.other}" for row in pairs.itertuples() if not row.separable]
+    if featured.n_classes > 2 and inseparable:
+        worries.append(f"The genes do not separate {listed(inseparable, max_names=5)}.")
+    return worries
+
+
+def _stability_worries(result: Mapping[str, Any], featured: _Featured) -> list[str]:
+    """Say if the folds mostly choose different genes."""
+    if featured.is_fixed_list:
+        return []
+    frequency = _rows(result["genes"], featured.name)["frequency"]
+    # Of the genes that a fold chooses, this is the share that most folds choose.
+    stable_share = frequency[frequency > 0.5].sum() / frequency.sum()
+    if stable_share < _MIN_STABLE_SHARE:
+        return [
+            f"Only {stable_share:.0%} of a fold's genes are chosen by most folds. Other samples would give a "
             "different list, so trust the set more than any one gene."
+        ]
+    return []
+
+
+def _plots(tables: EvaluationTables, featured: _Featured) -> list[Plot]:
+    """Draw each plot of the evaluation that has something to show."""
+    plots = [Plot.of("Held-out score by the number of genes, with 95% intervals.", draw_scores, tables)]
+    if featured.n_classes <= _MAX_PLOTTED_CLASSES:
+        caption = "What each class is taken for. The diagonal is right."
+        plots.append(Plot.of(caption, draw_confusion, tables, featured.name, featured.n_genes))
+    if featured.n_classes > 2:
+        caption = "The most confused pairs of classes. A hatched one is not separable."
+        plots.append(Plot.of(caption, draw_pairs, tables, featured.name, featured.n_genes))
+    if not featured.is_fixed_list:
+        plots.append(
+            Plot.of("How often the folds agree on each gene.", draw_stability, tables, featured.name)
         )
+    if "depth" in tables.result:
+        plots.append(Plot.of("The score in an assay that detects fewer molecules.", draw_depth, tables))
+    if "failures" in tables.result:
+        losses = _rows(tables.table("failures"), featured.name)["f1_loss"]
+        if (losses > _MIN_PLOTTED_LOSS).any():
+            caption = "The genes whose failure costs most, and the class that suffers."
+            plots.append(Plot.of(caption, draw_failures, tables, featured.name))
+    return plots

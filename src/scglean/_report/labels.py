@@ -8,78 +8,103 @@ from anndata import AnnData
 
 from scglean._adata.provenance import RecordedLabels, recorded_labels
 from scglean._adata.tables import column
+from scglean._labels.classes import UNKNOWN
 from scglean._report.parts import Section, Table, counted, listed
-from scglean.tl._annotate import UNKNOWN
 
-#: A label of lower probability is doubtful; a larger share of such cells, or of unknown ones, is a worry.
-_CONFIDENT, _TOLERATED = 0.5, 0.1
+#: A label of lower probability is more likely wrong than right.
+_MIN_CONFIDENCE = 0.5
+#: A larger share of such cells, or of unknown ones, is a worry.
+_MAX_DOUBTFUL_SHARE = 0.1
 #: A cluster with this share of its cells from one batch may be no more than that batch.
-_ONE_BATCH = 0.9
+_ONE_BATCH_SHARE = 0.9
+#: A batch with this share of all cells can fill a cluster by its size alone, so it raises no worry.
+_DOMINANT_BATCH_SHARE = 0.75
 
 
 def describe_labels(
-    section: Section, adata: AnnData, result: Mapping[str, Any], made: RecordedLabels
+    section: Section, adata: AnnData, result: Mapping[str, Any], recorded: RecordedLabels
 ) -> None:
-    """Cells by label, in totals only."""
-    ours = made.labels.codes >= 0
-    labels = pd.Series(made.current[ours])
-    is_unknown = made.labels[ours] == UNKNOWN
+    """Add the cells by cluster or by transferred label, in totals only. ``recorded`` are those labels."""
+    is_labelled = recorded.labels.codes >= 0
+    original_labels = recorded.labels[is_labelled]
+    labels = pd.Series(recorded.current[is_labelled])
+    is_transfer = "groups" in result
+    noun = "label" if is_transfer else "cluster"
+
     sizes = labels.value_counts(sort=False)
-    transferred = "groups" in result
-    table = pd.DataFrame({"label" if transferred else "cluster": sizes.index.astype(str)}, sizes.index)
+    table = pd.DataFrame({noun: sizes.index.astype(str)}, index=sizes.index)
     table["cells"] = sizes
     table["percent"] = 100 * sizes / len(labels)
-    if (name := f"{section.key}_confidence") in adata.obs.columns:
-        confidence = pd.Series(column(adata.obs, name, "key", "obs").to_numpy()[ours])
+    confidence_column = f"{section.key}_confidence"
+    if confidence_column in adata.obs.columns:
+        of_all_cells = column(adata.obs, confidence_column, "key", "obs").to_numpy()
+        confidence = pd.Series(of_all_cells[is_labelled])
         table["median_confidence"] = confidence.groupby(labels, observed=False).median()
-        if (doubtful := ((confidence < _CONFIDENT) & ~is_unknown).mean()) > _TOLERATED:
+        is_doubtful = (confidence < _MIN_CONFIDENCE) & (original_labels != UNKNOWN)
+        if is_doubtful.mean() > _MAX_DOUBTFUL_SHARE:
             section.worries.append(
-                f"By the model's own estimate, {doubtful:.0%} of the cells have a label that is more likely "
-                "wrong than right."
+                f"By the model's own estimate, {is_doubtful.mean():.0%} of the cells have a label that is "
+                "more likely wrong than right."
             )
-    section.tables.append(Table.of(f"Cells by {table.columns[0]}.", table))
-    if not made.unchanged and made.column in adata.obs.columns:
+    section.tables.append(Table.of(f"Cells by {noun}.", table))
+    if not recorded.unchanged and recorded.column in adata.obs.columns:
         section.notes.append(
-            f"The labels in {made.column} were edited afterwards. The groups here are those that "
+            f"The labels in {recorded.column} were edited afterwards. The groups here are those that "
             f"{result['method']} found, merged where they now have one name."
         )
-    if transferred:
-        _describe_transfer(section, result, made.labels[ours])
+
+    if is_transfer:
+        _describe_transfer(section, result, original_labels)
         return
+    _describe_clusters(section, result, labels)
+    batches = recorded_labels(adata, result["inputs"], "batch_key")
+    if batches is not None:
+        _describe_batch_clusters(section, labels, pd.Series(batches.labels[is_labelled]), batches.column)
+
+
+def _describe_clusters(section: Section, result: Mapping[str, Any], labels: pd.Series) -> None:
+    """Say how many clusters there are, ahead of anything about the genes."""
+    cells = counted(len(labels), "cell")
     section.heading = "Clusters and genes" if "ranking" in result else "Clusters"
     if result.get("has_structure", True):
-        n_clusters = counted((sizes > 0).sum(), "cluster")
-        section.findings.insert(0, f"The {counted(len(labels), 'cell')} fall into {n_clusters}.")
+        section.findings.insert(0, f"The {cells} fall into {counted(labels.nunique(), 'cluster')}.")
     else:
-        section.findings.insert(0, f"The {counted(len(labels), 'cell')} look like one population.")
-        section.worries.insert(
-            0, "No structure was found. Neither the clusters nor the genes should be relied on."
+        section.findings.insert(0, f"The {cells} look like one population.")
+        worry = "No structure was found. Neither the clusters nor the genes should be relied on."
+        section.worries.insert(0, worry)
+
+
+def _describe_batch_clusters(section: Section, labels: pd.Series, batches: pd.Series, batch_key: str) -> None:
+    """Warn of clusters whose cells are nearly all from one batch."""
+    shares = pd.crosstab(labels, batches, normalize="index")  # clusters by batches
+    overall_shares = batches.value_counts(normalize=True).reindex(shares.columns)
+    shares = shares.loc[:, overall_shares.to_numpy() < _DOMINANT_BATCH_SHARE]
+    clusters = shares.index[(shares >= _ONE_BATCH_SHARE).any(axis=1)]
+    if len(clusters):
+        section.worries.append(
+            f"Clusters with nearly all their cells from one {batch_key}: {listed(clusters)}. Each is "
+            "a type that the others lack, or an artefact."
         )
-    if (batches := recorded_labels(adata, result["inputs"], "batch_key")) is not None:
-        of_cells = pd.Series(batches.labels[ours])
-        shares = pd.crosstab(labels, of_cells, normalize="index")
-        minor = of_cells.value_counts(normalize=True).reindex(shares.columns) < 0.75
-        if len(lone := shares.index[(shares.loc[:, minor.to_numpy()] >= _ONE_BATCH).any(axis=1)]):
-            section.worries.append(
-                f"Clusters with nearly all their cells from one {batches.column}: {listed(lone)}. Each is "
-                "a type that the others lack, or an artefact."
-            )
 
 
 def _describe_transfer(section: Section, result: Mapping[str, Any], labels: pd.Categorical) -> None:
-    known = labels.value_counts().drop(UNKNOWN, errors="ignore")
-    unknown = 1 - known.sum() / len(labels)
+    """Say how many cells got a label from the reference, and why the others did not."""
+    sizes = labels.value_counts().drop(UNKNOWN, errors="ignore")
+    unknown_share = 1 - sizes.sum() / len(labels)
     section.heading = "Labels"
     section.findings.append(
-        f"{known.sum():,} of {counted(len(labels), 'cell')} were labelled, with {(known > 0).sum()} of the "
+        f"{sizes.sum():,} of {counted(len(labels), 'cell')} were labelled, with {(sizes > 0).sum()} of the "
         f"reference's {len(result['groups'])} classes of {result['params'].get('groupby')}."
     )
     section.notes.append(
         "The labels were not scored against true ones. Confidence is the model's own estimate."
     )
-    if unknown > _TOLERATED:
-        section.worries.append(f"{unknown:.0%} of the cells are empty or fit no class of the reference.")
-    if len(missing := result.get("missing", ())):
+    if unknown_share > _MAX_DOUBTFUL_SHARE:
+        section.worries.append(
+            f"{unknown_share:.0%} of the cells are empty or fit no class of the reference."
+        )
+    missing = result.get("missing", ())
+    if len(missing):
         section.worries.append(
             f"The query lacks {counted(len(missing), 'gene')} of the panel: {listed(missing)}."
         )

@@ -41,27 +41,33 @@ class Methods:
 
 def describe_methods(results: Mapping[str, Result]) -> Methods:
     """Say what ran for each result, in order. A method that is not known here is described by its name."""
-    sentences, parameters = [], {}
+    sentences = []
+    parameters = {}
     citations: list[str] = []
 
     def cite(paper: str) -> str:
+        """Return the paper's mark, such as "[1]". Papers are numbered as they are first cited."""
         if paper not in citations:
             citations.append(paper)
         return f"[{citations.index(paper) + 1}]"
 
-    size = ""
+    previous_size = ""
     for key, result in results.items():
-        method, params, inputs = result["method"], result["params"], result["inputs"]
+        method = result["method"]
+        inputs = result["inputs"]
         if "n_obs" in inputs:
-            held = f"{inputs['n_obs']:,} cells or samples and {counted(inputs['n_vars'], 'feature')}"
-            sentences += [f"The data held {held}."] if held != size else []
-            size = held
-        describe = _DESCRIPTIONS.get(method)
-        sentences.append(describe(result, cite) if describe else f"The result {key} was made by {method}.")
-        given = {name: _parameter(params[name]) for name in sorted(params) if name != "progress"}
-        parameters[f"{key} ({method})"] = {name: text for name, text in given.items() if text}
-    versions = listed((f"{name} {version(name)}" for name in _LIBRARIES), len(_LIBRARIES))
-    sentences.append(f"This report was written with {versions}, on Python {platform.python_version()}.")
+            size = f"{inputs['n_obs']:,} cells or samples and {counted(inputs['n_vars'], 'feature')}"
+            if size != previous_size:
+                sentences.append(f"The data held {size}.")
+            previous_size = size
+        if method in _DESCRIPTIONS:
+            sentences.append(_DESCRIPTIONS[method](result, cite))
+        else:
+            sentences.append(f"The result {key} was made by {method}.")
+        parameters[f"{key} ({method})"] = _format_parameters(result["params"])
+    versions = [f"{name} {version(name)}" for name in _LIBRARIES]
+    libraries = listed(versions, max_names=len(versions))
+    sentences.append(f"This report was written with {libraries}, on Python {platform.python_version()}.")
     return Methods(" ".join(sentences), parameters, citations)
 
 
@@ -125,10 +131,12 @@ def _clearf(result: Result, cite: Callable[[str], str]) -> str:
 
 
 def _preparation(result: Result) -> str:
-    is_as_given = result["preparation"].startswith("already") and "logarithms" in result.get("scale", "")
-    return result["preparation"] + (
-        f"; for fold changes, taken to be {result['scale']}" if is_as_given else ""
-    )
+    """Say how the values were prepared and, if they were used as given, which scale was assumed."""
+    preparation = result["preparation"]
+    scale = result.get("scale", "")
+    if preparation.startswith("already") and "logarithms" in scale:
+        return f"{preparation}; for fold changes, taken to be {scale}"
+    return preparation
 
 
 def _scsdae(result: Result, cite: Callable[[str], str]) -> str:
@@ -145,13 +153,15 @@ def _scsdae(result: Result, cite: Callable[[str], str]) -> str:
         )
     if params.get("batch_key") is not None:
         text += f", with a level of each gene for each {params['batch_key']}"
-    text += f". It {'passed' if result['passed'] else 'failed'} a check on held-out molecules, and "
+    verdict = "passed" if result["passed"] else "failed"
+    text += f". It {verdict} a check on held-out molecules, and "
     if not result["imputed"]:
         return text + "no value was imputed."
     replaced = "all values" if params["replace"] == "all" else "the zeros"
     text += f"its estimates replaced {replaced} of {counted(len(result['genes']), 'gene')}."
-    if len(columns := result.get("sample_keys", ())):
-        text += f" What was filled in was bounded by the counts of each level of {listed(columns)}."
+    sample_keys = result.get("sample_keys", ())
+    if len(sample_keys):
+        text += f" What was filled in was bounded by the counts of each level of {listed(sample_keys)}."
     return text
 
 
@@ -195,17 +205,20 @@ def _evaluate(result: Result, cite: Callable[[str], str]) -> str:
     if params.get("split_by") is not None:
         clauses.append(f"each {params['split_by']} held out whole")
     # A targeted assay has no library size, so the classifier is not given the scaled values.
-    on_cells = result["preparation"] == STEPS["cells"]
-    clauses.append(
-        "the classifier read log1p counts, without library sizes" if on_cells else result["preparation"]
-    )
+    if result["preparation"] == STEPS["cells"]:
+        clauses.append("the classifier read log1p counts, without library sizes")
+    else:
+        clauses.append(result["preparation"])
     text = (
         f"Accuracy was estimated on {result['n_samples']:,} cells or samples, with {refitted} "
         f"refitted in every fold ({'; '.join(clauses)})."
     )
-    return text + (" Fixed lists of genes were not selected again." if "list" in kinds else "")
+    if "list" in kinds:
+        text += " Fixed lists of genes were not selected again."
+    return text
 
 
+#: For each public function, what writes its sentences from its result.
 _DESCRIPTIONS = {
     "fssc": _fssc,
     "clearf_pp": _clearf,
@@ -216,11 +229,19 @@ _DESCRIPTIONS = {
 }
 
 
-def _parameter(value: Any) -> str:
-    """A mask or a long list is summed up, not spelt out."""
+def _format_parameters(params: Mapping[str, Any]) -> dict[str, str]:
+    """Return the parameters as text, without those that are unset or that cannot change a result."""
+    texts = {name: _format_value(params[name]) for name in sorted(params) if name != "progress"}
+    return {name: text for name, text in texts.items() if text}
+
+
+def _format_value(value: Any) -> str:
+    """Return a parameter's value as text. A mask or a long list is summed up, not spelt out."""
     if value is None:
         return ""
     if not isinstance(value, list | np.ndarray):
         return str(value)
     values = np.asarray(value)
-    return f"{values.sum():,} of {values.size:,} genes" if values.dtype == bool else listed(values)
+    if values.dtype == bool:
+        return f"{values.sum():,} of {values.size:,} genes"
+    return listed(values)

@@ -1,4 +1,4 @@
-"""From results to the file."""
+"""``sg.report``: choosing the results to show, and writing their sections into one HTML file."""
 
 import base64
 import hashlib
@@ -15,12 +15,13 @@ from scglean._adata.evaluations import CurrentEvaluation, current_evaluation
 from scglean._adata.provenance import OWN_LABELS, recorded_labels
 from scglean._adata.results import read_result, result_keys
 from scglean._calls.entry_point import entry_point
+from scglean._calls.messages import InputError
 from scglean._genes.names import as_names
 from scglean._io.scratch import scratch_folder
 from scglean._report.accuracy import describe_accuracy
 from scglean._report.genes import describe_genes
 from scglean._report.labels import describe_labels
-from scglean._report.methods import describe_methods
+from scglean._report.methods import Methods, describe_methods
 from scglean._report.parts import Section
 from scglean._report.self_check import describe_self_check
 
@@ -37,25 +38,37 @@ def report(
 ) -> None:
     """Write one HTML file about the results in ``adata``, for someone who does not use Python.
 
-    It has the finding, what should worry the reader, the gene table, the plots, the held-out
-    accuracy and the methods. It works offline, and holds no sample's name or values.
+    The page starts with the findings and with what should worry the reader. Then come each result's
+    gene table, plots and held-out accuracy, and a methods paragraph with citations. It works offline,
+    and holds no sample's name or values. Nothing is fitted for it.
 
     Parameters
     ----------
     adata
-        Data with results. It is not changed, and its matrix is not read.
+        Data with results of ``sg.tl`` or ``sg.pp``. It is not changed, and its matrix is not read.
     path
-        Ends in ``.html``. A file that is there is replaced, once the new one is complete.
+        The file to write, which must end in ``.html`` and lie in a folder that exists. A file that is
+        already there is replaced once the new one is complete.
     key
-        One or more results, by their ``key_added``; by default all. A selector brings with it the
-        evaluations of its present run. One of an earlier run, or of labels that have changed since,
-        is left out.
+        The results to show, by their ``key_added``. By default all are shown. A selector brings with it
+        the evaluations of its present run. An evaluation of an earlier run, or of labels that have
+        changed since, is left out.
     title
-        The page's heading.
+        The heading of the page.
     worries
-        Caveats of your own, to stand with those that the results show.
+        Caveats of your own, to be listed after those that the results raise.
     gene_symbols
-        A column of ``var`` to name the genes by.
+        A column of ``var`` to name the genes by. An evaluation's plots keep the names that it was given.
+
+    Returns
+    -------
+    Nothing. The page is written to ``path``.
+
+    See Also
+    --------
+    scglean.tl.evaluate : Measure the held-out accuracy that the report quotes.
+    scglean.get.ranking : The gene table as a data frame.
+    scglean.write : Save the data with their results.
 
     Examples
     --------
@@ -65,70 +78,86 @@ def report(
     """
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):  # so that a slip cannot overwrite the data
-        raise ValueError(f"The report's path must end in .html, but is {str(path)!r}.")
+        raise InputError(f"The report's path must end in .html, but is {str(path)!r}.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"The folder {str(path.parent)!r} does not exist. Create it first.")
-    results, evaluations, omissions = _contents(adata, key)
-    evaluated = {subject for evaluation in evaluations.values() for subject in evaluation.subjects.values()}
-    sections = [
-        _section(adata, name, result, name in evaluated, gene_symbols) for name, result in results.items()
-    ]
+    results, evaluations, omissions = _read_contents(adata, key)
+
+    sections = []
+    for name, result in results.items():
+        is_evaluated = any(name in evaluation.subjects.values() for evaluation in evaluations.values())
+        sections.append(_result_section(adata, name, result, is_evaluated, gene_symbols))
     for name, evaluation in evaluations.items():
-        sections.append(Section(name))
-        describe_accuracy(sections[-1], adata, evaluation, results)
-    results |= {name: evaluation.result for name, evaluation in evaluations.items() if evaluation.result}
-    every_worry = [
-        *(worry for section in sections for worry in section.worries),
-        *omissions,
-        *as_names(worries),
-    ]
-    template, style, script = (
-        files(__package__).joinpath(f"report.{kind}").read_text(encoding="utf-8")
-        for kind in ("html", "css", "js")
-    )
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    page = environment.from_string(template).render(
-        title=title,
-        sections=sections,
-        worries=list(dict.fromkeys(every_worry)),
-        methods=describe_methods(results),
-        style=style,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+        section = Section(name)
+        describe_accuracy(section, adata, evaluation, reported_keys=results)
+        sections.append(section)
+    all_worries = [worry for section in sections for worry in section.worries]
+    all_worries += omissions
+    all_worries += as_names(worries)
+    scored = {name: evaluation.result for name, evaluation in evaluations.items() if evaluation.result}
+    page = _render(title, sections, all_worries, describe_methods(results | scored))
+
     with scratch_folder(path.parent) as folder:
-        (draft := folder / path.name).write_text(page, encoding="utf-8", newline="\n")
+        draft = folder / path.name
+        draft.write_text(page, encoding="utf-8", newline="\n")
         draft.replace(path)
 
 
-def _contents(
+def _render(title: str, sections: list[Section], worries: list[str], methods: Methods) -> str:
+    """Fill in the template. The style and the script go inside the page, so that it works offline."""
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = environment.from_string(_read_asset("report.html"))
+    script = _read_asset("report.js")
+    # The page's content security policy lets only the script with this hash run.
+    digest = hashlib.sha256(script.encode()).digest()
+    return template.render(
+        title=title,
+        sections=sections,
+        worries=list(dict.fromkeys(worries)),
+        methods=methods,
+        style=_read_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(digest).decode(),
+    )
+
+
+def _read_asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _read_contents(
     adata: AnnData, key: str | Iterable[str] | None
 ) -> tuple[dict[str, dict[str, Any]], dict[str, CurrentEvaluation], list[str]]:
-    """The results to show, the evaluations that still hold, and why any others were left out."""
+    """Return the results to show, the evaluations that still hold, and why any others were left out."""
     keys = sorted(result_keys(adata)) if key is None else as_names(key)
     if not keys:
-        raise ValueError("There is no result to report. Run a function of sg.tl or sg.pp first.")
-    results = {name: read_result(adata, name) for name in keys}
-    results = {name: result for name, result in results.items() if "scores" not in result}
+        raise InputError("There is no result to report.", remedy="Run a function of sg.tl or sg.pp first.")
+    evaluation_keys = sorted(result_keys(adata, "scores"))
+    results = {name: read_result(adata, name) for name in keys if name not in evaluation_keys}
     evaluations: dict[str, CurrentEvaluation] = {}
     omissions = []
-    for name in sorted(result_keys(adata, "scores")):
-        is_named = key is not None and name in keys
+    for name in evaluation_keys:
+        is_wanted = name in keys
+        is_named = is_wanted and key is not None
         evaluation = current_evaluation(adata, name, any_labels=is_named)
-        if evaluation.result is None and (is_named or (name in keys and not results and not evaluations)):
-            raise ValueError(f"uns[{name!r}] is out of date: {evaluation.omissions[0]}. Run evaluate again.")
-        if evaluation.result is not None and (name in keys or results.keys() & evaluation.subjects.values()):
+        if evaluation.result is None:
+            is_all_there_is = is_wanted and not results and not evaluations
+            if is_named or is_all_there_is:
+                problem = f"uns[{name!r}] is out of date: {evaluation.omissions[0]}."
+                raise InputError(problem, remedy="Run evaluate again.")
+        elif is_wanted or any(subject in results for subject in evaluation.subjects.values()):
             evaluations[name] = evaluation
-        if name in keys:
+        if is_wanted:
             omissions += [f"Scores in {name} are left out: {reason}." for reason in evaluation.omissions]
     return results, evaluations, omissions
 
 
-def _section(
+def _result_section(
     adata: AnnData, key: str, result: dict[str, Any], is_evaluated: bool, gene_symbols: str | None
 ) -> Section:
+    """Describe whatever a result holds: a ranking, labels, a self-check, or several of them."""
     section = Section(key)
     if "ranking" in result:
         describe_genes(section, adata, result, gene_symbols)
@@ -137,11 +166,13 @@ def _section(
                 f"The genes of {key} were not cross-validated against known labels, so how well they will do "
                 "on new samples is not known."
             )
-    if (labels := recorded_labels(adata, result["inputs"], OWN_LABELS)) is not None:
+    labels = recorded_labels(adata, result["inputs"], OWN_LABELS)
+    if labels is not None:
         describe_labels(section, adata, result, labels)
     if "self_check" in result:
         describe_self_check(section, adata, result)
-    if (n_obs := result["inputs"].get("n_obs", adata.n_obs)) != adata.n_obs:
+    n_obs = result["inputs"].get("n_obs", adata.n_obs)
+    if n_obs != adata.n_obs:
         section.notes.append(
             f"This result was computed on {n_obs:,} cells or samples. The data now hold {adata.n_obs:,}."
         )

@@ -9,6 +9,10 @@ from typing import Any
 import matplotlib.pyplot as plt
 import pandas as pd
 
+#: Text stays text, and a fixed salt makes the same result give the same file.
+_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "scglean"}
+_CSS_PIXELS_PER_INCH = 96
+
 
 @dataclass(frozen=True)
 class Plot:
@@ -20,21 +24,21 @@ class Plot:
 
     @classmethod
     def of(cls, caption: str, draw: Callable[..., Any], *args: Any, **kwargs: Any) -> "Plot":
-        """Call a function of ``pl``, in a style that owes nothing to the user's notebook."""
+        """Call ``draw``, which returns the axes of a new figure, in a style that is not the user's."""
         svg = BytesIO()
-        with plt.ioff(), plt.style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": "scglean"}]):
-            figure = draw(*args, **kwargs, return_fig=True)
+        with plt.ioff(), plt.style.context(["default", _SVG_STYLE]):
+            figure = draw(*args, **kwargs).figure
             try:
                 figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
             finally:
                 plt.close(figure)
         uri = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-        return cls(uri, round(96 * figure.get_figwidth()), caption)
+        return cls(uri, round(_CSS_PIXELS_PER_INCH * figure.get_figwidth()), caption)
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells as they are shown, and nothing more precise."""
+    """A table as text. The file then holds no number more precise than the page shows."""
 
     caption: str
     headings: list[str]
@@ -44,10 +48,11 @@ class Table:
 
     @classmethod
     def of(cls, caption: str, table: pd.DataFrame, *, searchable: bool = False) -> "Table":
-        """The index is not shown."""
+        """Format a data frame, without its index."""
         headings = [str(name).replace("_", " ") for name in table.columns]
         numeric = [dtype.kind in "iuf" for dtype in table.dtypes]
-        rows = [list(row) for row in zip(*(_shown(column) for _, column in table.items()), strict=True)]
+        columns = [_format_column(column) for _, column in table.items()]
+        rows = [list(row) for row in zip(*columns, strict=True)]
         return cls(caption, headings, numeric, rows, searchable)
 
 
@@ -64,29 +69,36 @@ class Section:
     plots: list[Plot] = field(default_factory=list)
 
 
-def _shown(column: pd.Series) -> list[str]:
-    """Fractions get the same number of decimals all the way down, enough for the usual one."""
-    form = ""
-    if column.dtype.kind == "f":
-        usual = column[column != 0].abs().median()
-        forms = {
-            ".0f": (column.dropna() % 1 == 0).all(),
-            ".1f": usual >= 10,
-            ".2f": usual >= 1,
-            ".3f": usual >= 0.01,
-        }
-        form = next((form for form, fits in forms.items() if fits), ".2e")
-    return ["" if pd.isna(value) else format(value, form) for value in column]
+def _format_column(column: pd.Series) -> list[str]:
+    spec = _float_format(column) if column.dtype.kind == "f" else ""
+    return ["" if pd.isna(value) else format(value, spec) for value in column]
 
 
-def listed(names: Iterable[Any], most: int = 8, last: str = "and") -> str:
-    """Names for a sentence: "a, b and c", or "a, b and 5 more"."""
+def _float_format(column: pd.Series) -> str:
+    """Choose one number of decimals for a whole column, enough for its typical value."""
+    if (column.dropna() % 1 == 0).all():
+        return ".0f"
+    typical = column[column != 0].abs().median()
+    if typical >= 10:
+        return ".1f"
+    if typical >= 1:
+        return ".2f"
+    if typical >= 0.01:
+        return ".3f"
+    return ".2e"
+
+
+def listed(names: Iterable[Any], max_names: int = 8, last: str = "and") -> str:
+    """Join names for a sentence: "a, b and c", or "a, b and 5 more"."""
     words = [str(name) for name in names]
-    if len(words) > most + 1:
-        words = [*words[:most], f"{len(words) - most:,} more"]
-    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if len(words) > max_names + 1:  # "1 more" would be no shorter than the name
+        words = [*words[:max_names], f"{len(words) - max_names:,} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
 
 
 def counted(number: int, noun: str) -> str:
-    """A number with its noun, in the singular or the plural."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Return a number with its noun, in the singular or the plural."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"

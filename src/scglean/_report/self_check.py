@@ -10,16 +10,19 @@ from scglean.pl import imputation
 
 
 def describe_self_check(section: Section, adata: AnnData, result: Mapping[str, Any]) -> None:
-    """The network beside its baselines, on molecules that it has not seen."""
+    """Add how the network and its baselines predict molecules that it has not seen."""
     n_cells = result["inputs"].get("n_obs", adata.n_obs)
     gains = result["self_check"]["gain"]
-    scores = f"{gains['network']:.3f} nats per held-out molecule, against {gains.drop('network').max():.3f}"
+    best_baseline = gains.drop("network").max()
+    verdict = "passed" if result["passed"] else "failed"
+    if result["imputed"]:
+        extent = f"{counted(len(result['genes']), 'gene')} in {counted(n_cells, 'cell')} were imputed"
+    else:
+        extent = "Nothing was imputed"
     section.heading = "Imputation"
-    done = f"{counted(len(result['genes']), 'gene')} in {counted(n_cells, 'cell')} were imputed"
     section.findings.append(
-        f"{done if result['imputed'] else 'Nothing was imputed'}: the network "
-        f"{'passed' if result['passed'] else 'failed'} its self-check, "
-        f"gaining {scores} for the best baseline."
+        f"{extent}: the network {verdict} its self-check, gaining {gains['network']:.3f} nats per held-out "
+        f"molecule, against {best_baseline:.3f} for the best baseline."
     )
     if not result["passed"]:
         outcome = "The imputed values may do harm." if result["imputed"] else "The observed values were kept."
@@ -30,4 +33,4 @@ def describe_self_check(section: Section, adata: AnnData, result: Mapping[str, A
             "observed counts for tests of differential expression or correlation."
         )
     caption = "A whisker is two standard errors of a baseline's distance from the network."
-    section.plots.append(Plot.of(caption, imputation, adata, section.key))
+    section.plots.append(Plot.of(caption, imputation, adata, section.key, show=False))

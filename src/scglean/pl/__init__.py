@@ -1,10 +1,10 @@
 """Plots of stored results. Nothing is computed here."""
 
 from scglean.pl._evaluation import depth, evaluation
-from scglean.pl._evidence import confusion, failures, pairs, stability
 from scglean.pl._heatmap import heatmap
 from scglean.pl._imputation import imputation
 from scglean.pl._path import path
+from scglean.pl._weak_points import confusion, failures, pairs, stability
 
 __all__ = [
     "confusion",

@@ -1,4 +1,4 @@
-"""What every plot does first and last."""
+"""What the plots share: making and returning a figure, colours, and literal text."""
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -8,39 +8,50 @@ from matplotlib.figure import Figure
 
 from scglean._adata.tables import column, in_memory
 
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+ORANGE = "#E69F00"
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+COLOURS = (BLUE, VERMILION, "#009E73", "#CC79A7", ORANGE, "#56B4E9", "#000000", "#F0E442")
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float]) -> Axes:
-    """The user's axes, or those of a new figure of ``size`` inches."""
-    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+    """Return the user's axes, or those of a new figure of ``size`` inches."""
+    if ax is not None:
+        return ax
+    _, axes = plt.subplots(figsize=size, layout="constrained")
+    return axes
 
 
-def finish(ax: Axes, *, given: bool, show: bool | None, return_fig: bool) -> Axes | Figure | None:
-    """As scanpy: show the figure, unless the user gave the axes or asked for something back."""
+def show_or_return(
+    axes: Axes, *, is_users: bool, show: bool | None, return_fig: bool
+) -> Axes | Figure | None:
+    """Show the figure as scanpy does: unless the axes are the user's, or something is asked for back."""
     if return_fig:
-        return ax.get_figure(root=True)
-    if show or (show is None and not given):
+        return axes.get_figure(root=True)
+    if show or (show is None and not is_users):
         plt.show()
         return None
-    return ax
+    return axes
 
 
 def literal(text: object) -> str:
-    """Users' text as matplotlib must be given it to draw it unchanged, and not as mathematics."""
+    """Escape a user's text, so that matplotlib draws it unchanged and not as mathematics."""
     return str(text).replace("$", r"\$")
 
 
 def group_colours(adata: AnnData, groupby: str, groups: list[str]) -> list[str]:
-    """The colours that scanpy has given, or would give, these categories of ``obs[groupby]``."""
+    """Return the colours that scanpy has given, or would give, these categories of ``obs[groupby]``."""
     from scanpy.plotting import palettes
 
-    known = groups
+    categories = groups
     if groupby in adata.obs.columns:
-        known = [str(name) for name in pd.Categorical(column(adata.obs, groupby, "key", "obs")).categories]
-    palette = list(in_memory(adata.uns.get(f"{groupby}_colors", ())))
-    defaults = (plt.rcParams["axes.prop_cycle"].by_key()["color"], palettes.default_20, palettes.default_28)
-    palette = next((p for p in (palette, *defaults) if len(p) >= len(known)), palettes.default_102)
-    colour_of = dict(zip(known, palette, strict=False))
+        labels = pd.Categorical(column(adata.obs, groupby, "key", "obs"))
+        categories = [str(name) for name in labels.categories]
+    stored = list(in_memory(adata.uns.get(f"{groupby}_colors", ())))  # scanpy's own entry, not a result
+    colour_cycle = plt.rcParams["axes.prop_cycle"].by_key()["color"]
+    candidates = (stored, colour_cycle, palettes.default_20, palettes.default_28)
+    long_enough = [palette for palette in candidates if len(palette) >= len(categories)]
+    palette = long_enough[0] if long_enough else palettes.default_102
+    colour_of = dict(zip(categories, palette, strict=False))
     return [colour_of.get(group, "grey") for group in groups]

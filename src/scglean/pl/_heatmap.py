@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,10 +12,12 @@ from scglean._adata.results import read_result, result_groups
 from scglean._calls.arguments import check_choice
 from scglean._calls.entry_point import entry_point
 from scglean.get._genes import top_of_ranking
-from scglean.pl._figure import axes_or_new, finish, group_colours, literal
+from scglean.pl._figure import axes_or_new, group_colours, literal, show_or_return
 
-#: Inches for each gene's row, which an 8-point name just fills.
-_ROW = 0.135
+#: A gene's row is as high as an 8-point name.
+_INCHES_PER_GENE = 0.135
+#: About this many rows fit a screen. A longer heatmap names the clusters at its bottom too.
+_GENES_PER_SCREEN = 50
 
 
 @entry_point
@@ -30,67 +33,85 @@ def heatmap(
     show: bool | None = None,
     return_fig: bool = False,
 ) -> Axes | Figure | None:
-    """Mean log-normalised expression, with a row for each gene and a column for each cluster.
+    """Plot the top genes' mean expression in each cluster, as in Figure 5 of Zhong et al. (2026).
+
+    Each row is a gene and each column a cluster. The means are of log-normalised expression, and are
+    those stored with the result: the matrix is not read.
 
     Parameters
     ----------
     adata
-        Data with a result of :func:`scglean.tl.fssc`. The means are those stored with it.
+        Data with a result of :func:`scglean.tl.fssc`.
     key
-        The result's ``key_added``.
+        The key under which the result is stored, which is the ``key_added`` of the call that made it.
     n_genes
-        How many of the top genes to show. By default the selected ones, up to 50.
+        The number of top genes to show. By default they are the selected ones, up to 50.
     order
-        Rows by the cluster that they mark, or by rank, as in the paper.
+        Sort the rows by the cluster that each gene marks (``"group"``), or by ``"rank"`` as in the paper.
     scale
-        Divide each row by its largest value. The paper does not.
+        Divide each row by its largest value, so that faint genes can be seen. The paper does not.
     gene_symbols
         A column of ``var`` to name the genes by.
-    ax, show, return_fig
-        As in scanpy.
+    ax
+        The axes to draw on. By default a new figure is made.
+    show
+        Whether to show the figure. By default it is shown unless ``ax`` is given.
+    return_fig
+        Return the figure instead of showing it.
 
     Returns
     -------
-    The figure with ``return_fig``, the axes if it is not shown, or None.
+    The figure if ``return_fig`` is set, the axes if the figure is not shown, and otherwise None.
+
+    See Also
+    --------
+    scglean.get.markers : The same genes by cluster, for scanpy's plots.
+
+    References
+    ----------
+    Zhong C, Jiang S, Wei Z (2026). Integrating feature selection with unsupervised deep embedding for
+    clustering single-cell RNA-seq data. Briefings in Bioinformatics. doi:10.1093/bib/bbag082
 
     Examples
     --------
     >>> sg.pl.heatmap(adata, n_genes=30)
     """
     check_choice("order", order, ("group", "rank"))
-    result, given = read_result(adata, key, "group_means"), ax is not None
-    genes = top_of_ranking(
-        adata, key, min(result["n_selected"], 50) if n_genes is None else n_genes, gene_symbols
-    )
-    genes = genes.sort_values(order, kind="stable")
-    clusters = result_groups(adata, result)
+    result = read_result(adata, key, "group_means")
+    if n_genes is None:
+        n_genes = min(result["n_selected"], _GENES_PER_SCREEN)
+    genes = top_of_ranking(adata, key, n_genes, gene_symbols).sort_values(order, kind="stable")
     groups = [str(name) for name in result["group_means"].columns]
-    means = result["group_means"].to_numpy()[genes["rank"].to_numpy() - 1]
+    means = result["group_means"].to_numpy()[genes["rank"].to_numpy() - 1]  # stored in the order of rank
+    label = "Mean log-normalised expression"
     if scale:
-        means = means / np.maximum(means.max(1, keepdims=True), 1e-12)
+        means = means / np.maximum(means.max(axis=1, keepdims=True), 1e-12)
+        label = "Mean expression, over the gene's highest"
+    clusters = result_groups(adata, result)
+    colours = group_colours(adata, key if clusters is None else clusters.column, groups)
+    axes = _draw_heatmap(ax, pd.DataFrame(means, index=genes.index, columns=groups), colours, label)
+    return show_or_return(axes, is_users=ax is not None, show=show, return_fig=return_fig)
 
-    ax = axes_or_new(
-        ax, (2.4 + 0.25 * len(groups), 1.2 + 0.06 * max(map(len, groups)) + max(_ROW * len(genes), 1.2))
-    )
-    image = ax.imshow(means, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
-    ax.set_yticks(range(len(genes)), [literal(gene) for gene in genes.index], fontsize=8)
-    ax.set_xticks(range(len(groups)), [literal(group) for group in groups], fontsize=8)
-    if max(map(len, groups)) > 2:  # renamed clusters
-        ax.tick_params(axis="x", labelrotation=90)
-    ax.tick_params(length=0, labeltop=True, labelbottom=len(genes) > 50)
-    ax.bar(
-        range(len(groups)),
-        -0.7,
-        1,
-        bottom=-0.6,
-        color=group_colours(adata, key if clusters is None else clusters.column, groups),
-    )
-    ax.set(xlim=(-0.5, len(groups) - 0.5), ylim=(len(genes) - 0.5, -1.3))
-    ax.set_title("Cluster", fontsize="medium")
-    ax.spines[:].set_visible(False)
-    ax.grid(False)
-    label = "Mean expression, over the gene's highest" if scale else "Mean log-normalised expression"
-    bar = ax.figure.colorbar(image, ax=ax, shrink=min(1, 14 / len(genes)), anchor=(0, 1), aspect=14)
-    bar.set_label(label, fontsize=8)
-    bar.ax.tick_params(labelsize=8)
-    return finish(ax, given=given, show=show, return_fig=return_fig)
+
+def _draw_heatmap(ax: Axes | None, means: pd.DataFrame, colours: list[str], label: str) -> Axes:
+    """Draw a table of genes by clusters, under a strip of the clusters' colours."""
+    n_genes, n_groups = means.shape
+    longest_name = max(len(group) for group in means.columns)
+    width = 2.4 + 0.25 * n_groups
+    height = 1.2 + 0.06 * longest_name + max(_INCHES_PER_GENE * n_genes, 1.2)
+    axes = axes_or_new(ax, (width, height))
+    image = axes.imshow(means.to_numpy(), cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
+    axes.set_yticks(range(n_genes), [literal(gene) for gene in means.index], fontsize=8)
+    axes.set_xticks(range(n_groups), [literal(group) for group in means.columns], fontsize=8)
+    if longest_name > 2:  # clusters that were given names
+        axes.tick_params(axis="x", labelrotation=90)
+    axes.tick_params(length=0, labeltop=True, labelbottom=n_genes > _GENES_PER_SCREEN)
+    axes.bar(range(n_groups), height=-0.7, width=1, bottom=-0.6, color=colours)  # above the first row
+    axes.set(xlim=(-0.5, n_groups - 0.5), ylim=(n_genes - 0.5, -1.3))
+    axes.set_title("Cluster", fontsize="medium")
+    axes.spines[:].set_visible(False)
+    axes.grid(False)
+    colourbar = axes.figure.colorbar(image, ax=axes, shrink=min(1, 14 / n_genes), anchor=(0, 1), aspect=14)
+    colourbar.set_label(label, fontsize=8)
+    colourbar.ax.tick_params(labelsize=8)
+    return axes
