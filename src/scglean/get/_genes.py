@@ -6,18 +6,19 @@ from anndata import AnnData
 from scglean._adata.ranking import read_ranking
 from scglean._calls.arguments import check_count
 from scglean._calls.entry_point import entry_point
+from scglean._calls.messages import InputError
 
 
 @entry_point
 def ranking(adata: AnnData, key: str = "fssc", *, gene_symbols: str | None = None) -> pd.DataFrame:
-    """Every ranked gene, best first, with what its selector knows of it.
+    """Return every ranked gene, best first, with what its selector knows of it.
 
     Parameters
     ----------
     adata
         Data with a selector's result.
     key
-        The result's ``key_added``.
+        The key under which the result is stored, which is the ``key_added`` of the call that made it.
     gene_symbols
         A column of ``var`` to name the genes by. Their ``var_names`` then stand in ``id``.
 
@@ -26,6 +27,11 @@ def ranking(adata: AnnData, key: str = "fssc", *, gene_symbols: str | None = Non
     A table indexed by gene, with ``rank`` (1 is best), ``selected``, the columns that the
     selector's own documentation lists, and ``flags``, which names the gene's nuisance families:
     mitochondrial, ribosomal, haemoglobin, sex, stress or vdj.
+
+    See Also
+    --------
+    genes : The names alone.
+    markers : The names by cluster or class.
 
     Examples
     --------
@@ -38,7 +44,28 @@ def ranking(adata: AnnData, key: str = "fssc", *, gene_symbols: str | None = Non
 def genes(
     adata: AnnData, key: str = "fssc", n_genes: int | None = None, *, gene_symbols: str | None = None
 ) -> list[str]:
-    """The selected genes, or the top ``n_genes`` of the ranking, best first.
+    """Return the selected genes, or the top ``n_genes`` of the ranking.
+
+    Parameters
+    ----------
+    adata
+        Data with a selector's result.
+    key
+        The key under which the result is stored, which is the ``key_added`` of the call that made it.
+    n_genes
+        The number of genes to take from the top of the ranking. It can be more or fewer than were
+        selected. By default the selected genes are taken.
+    gene_symbols
+        A column of ``var`` to name the genes by.
+
+    Returns
+    -------
+    The genes' names, best first.
+
+    See Also
+    --------
+    markers : The same genes by cluster or class.
+    ranking : Every ranked gene, with its scores.
 
     Examples
     --------
@@ -51,9 +78,28 @@ def genes(
 def markers(
     adata: AnnData, key: str = "fssc", n_genes: int | None = None, *, gene_symbols: str | None = None
 ) -> dict[str, list[str]]:
-    """The genes of :func:`genes` under the cluster or class that each marks, as scanpy's plots take them.
+    """Return the top genes under the cluster or class that each marks, as scanpy's plots take them.
 
-    A group that none of them marks is left out.
+    Parameters
+    ----------
+    adata
+        Data with a selector's result.
+    key
+        The key under which the result is stored, which is the ``key_added`` of the call that made it.
+    n_genes
+        The number of genes to take from the top of the ranking. It can be more or fewer than were
+        selected. By default the selected genes are taken.
+    gene_symbols
+        A column of ``var`` to name the genes by.
+
+    Returns
+    -------
+    For each group, its genes' names, best first. A group that none of the genes marks is left out.
+
+    See Also
+    --------
+    genes : The same genes as one list.
+    ranking : Every ranked gene, with its scores.
 
     Examples
     --------
@@ -61,12 +107,12 @@ def markers(
     """
     table = top_of_ranking(adata, key, n_genes, gene_symbols)
     if "group" not in table:
-        raise ValueError(f"The genes of {key!r} are not assigned to groups. Use sg.get.genes.")
+        raise InputError(f"The genes of {key!r} are not assigned to groups.", remedy="Use sg.get.genes.")
     return {str(group): rows.index.tolist() for group, rows in table.groupby("group", observed=True)}
 
 
 def top_of_ranking(adata: AnnData, key: str, n_genes: int | None, gene_symbols: str | None) -> pd.DataFrame:
-    """The ranking's selected rows, or its first ``n_genes``."""
+    """Return the ranking's selected rows, or its first ``n_genes``."""
     table = read_ranking(adata, key, gene_symbols)
     if n_genes is None:
         return table[table["selected"].to_numpy()]
