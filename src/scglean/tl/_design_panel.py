@@ -1,6 +1,5 @@
 """Panel design on AnnData."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,14 +10,9 @@ from anndata import AnnData
 from scglean._adata.gene_arguments import MaskVar, settle_mask
 from scglean._adata.labels import read_batches, read_classes
 from scglean._adata.results import check_destination, write_selection
-from scglean._adata.source import Source, read_source
-from scglean._calls.arguments import seeded
+from scglean._adata.source import read_source
 from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
-from scglean._labels.batches import batch_codes
-from scglean._labels.classes import Classes
-from scglean._matrix.summary import summarise
-from scglean._scale.checks import require_counts
 
 
 @entry_point
@@ -43,47 +37,54 @@ def design_panel(
     random_state: int | None = 0,
     copy: bool = False,
 ) -> AnnData | None:
-    """Choose ``n_genes`` genes for a targeted assay, in an order whose every head is a good panel.
+    """Choose the genes of a targeted assay, such as Xenium, MERFISH or qPCR, from a single-cell reference.
 
-    The first genes tell the types apart, the hardest pairs and the rare types included. Later ones
-    take turns to back up those markers and to follow the variation within types.
+    The first genes tell the cell types apart, the hardest pairs and the rare types included. Later ones
+    take turns to back up those markers and to follow the variation within types. The order is nested:
+    the top m genes are the panel that ``n_genes=m`` would give.
 
     Parameters
     ----------
     adata
-        Raw counts of a reference.
+        The reference, with raw counts.
     n_genes
-        The budget.
+        The number of genes to select, not counting those of ``base``.
     groupby
-        The column of ``obs`` with the types. Without it, FSSC finds clusters, and its genes are favoured.
+        The column of ``obs`` with the cell types. Without it, FSSC finds clusters, and its genes are
+        favoured.
     base
-        A fixed panel, outside the budget: only what it lacks is added. Its genes that the reference
-        does not have are warned of.
+        The genes of a fixed panel, such as a vendor's. Only what it lacks is added. There is a warning
+        if the reference does not have some of them.
     include
-        Genes that must be there, whatever the mask and limits say. They count against the budget.
+        Genes that must be selected, whatever the mask and the limits say. They count towards ``n_genes``.
     exclude
-        Genes, or families: ``"mitochondrial"``, ``"ribosomal"``, ``"haemoglobin"``, ``"sex"``,
-        ``"stress"``, ``"vdj"``.
+        Genes that must not be selected, or whole families: ``"mitochondrial"``, ``"ribosomal"``,
+        ``"haemoglobin"``, ``"sex"``, ``"stress"`` and ``"vdj"``.
     mask_var
-        The candidates, as a boolean column of ``var`` or an array. By default every gene.
-    min_expression, max_expression
-        Limits in mean counts per 10,000, in the type that expresses the gene most.
+        The candidate genes, as a boolean column of ``var`` or an array. By default every gene is one.
+    min_expression
+        The lowest expression that a gene may have, in mean counts per 10,000 in the type that expresses
+        it most.
+    max_expression
+        The highest expression that a gene may have, measured in the same way.
     batch_key
         A column of ``obs``, such as the donor. A gene must then work in every batch that has the type.
-    layer, use_raw
-        Read a layer or ``raw.X`` in place of ``X``.
+    layer
+        The layer to read in place of ``X``.
+    use_raw
+        Whether to read ``raw.X`` in place of ``X``.
     gene_symbols
         A column of ``var`` with names of the genes. The usual ones are found without it.
     check_counts
-        Refuse values that do not look like counts.
+        Whether to refuse values that do not look like counts.
     key_added
-        The prefix of the results.
+        The key of the result in ``uns``, and the prefix of its columns.
     progress
-        Show bars for long work.
+        Whether to show progress bars for long work.
     random_state
-        The seed.
+        The seed for sampling cells and for FSSC.
     copy
-        Return a changed copy and leave ``adata`` alone.
+        Whether to return a changed copy and leave ``adata`` alone.
 
     Returns
     -------
@@ -100,66 +101,58 @@ def design_panel(
         :func:`scglean.get.ranking`, with ``gene_id``, ``symbol``, ``role``, ``reason``, ``group``,
         ``expression``, ``substitutes`` and, with batches, ``consistency``.
 
+    See Also
+    --------
+    scglean.tl.evaluate : Measure how well the panel tells the types apart in held-out cells.
+    scglean.tl.annotate : Label the cells that the panel has measured.
+
+    References
+    ----------
+    The design is scglean's own. The clusters without ``groupby`` follow Zhong, Jiang and Wei (2026),
+    Briefings in Bioinformatics, doi:10.1093/bib/bbag082.
+
     Examples
     --------
     >>> sg.tl.design_panel(ref, 100, groupby="cell_type", base=vendor_genes, batch_key="donor")
     >>> sg.get.ranking(ref, "panel").query("selected").to_csv("order.csv")
     """
     from scglean._adata.panel import order_sheet, read_constraints
-    from scglean.estimators.panel import design
+    from scglean.estimators.panel import design_panel as design_on_arrays
 
     check_destination(adata, key_added, copy=copy)
     reading: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
-    wishes: dict[str, Any] = {
+    source = read_source(adata, **reading, progress=progress)
+    gene_arguments: dict[str, Any] = {
         "base": as_names(base),
         "include": as_names(include),
         "exclude": as_names(exclude),
+        "mask_var": settle_mask(source, mask_var),
+        "min_expression": min_expression,
+        "max_expression": max_expression,
     }
-    wishes |= {"mask_var": mask_var, "min_expression": min_expression, "max_expression": max_expression}
-    source, rng = read_source(adata, **reading, progress=progress), seeded(random_state)
-    wishes["mask_var"] = settle_mask(source, mask_var)
-    constraints, missing = read_constraints(source, n_genes, **wishes)
-    batches = None if batch_key is None else batch_codes(read_batches(adata, batch_key), adata.n_obs)[1]
+    constraints, base_missing = read_constraints(source, n_genes, **gene_arguments)
+    batches = read_batches(adata, batch_key)
+    classes = None if groupby is None else read_classes(adata, groupby)
+
+    settings: dict[str, Any] = {"check_counts": check_counts, "random_state": random_state}
     with source.explaining("design_panel"):
-        summary = summarise(source.matrix, rng, 1000)
-        require_counts(summary, check_scale=check_counts)
-        if groupby is None:
-            classes, preferred = _clusters(source, batches, random_state, progress, check_counts)
-        else:
-            classes, preferred = read_classes(adata, groupby), None
-            if batches is not None:
-                classes.require_crossed(batches)
-    panel = design(
-        source.matrix, summary.library_sizes, classes, batches, n_genes, constraints, rng, preferred
-    )
-    params = {"n_genes": n_genes, "groupby": groupby, "batch_key": batch_key, "check_counts": check_counts}
-    clusters = pd.Categorical.from_codes(classes.codes, classes.names)
+        panel = design_on_arrays(
+            source.matrix, n_genes, classes, batches, constraints, **settings, progress=progress
+        )
+
+    params = {"n_genes": n_genes, "groupby": groupby, "batch_key": batch_key}
+    clusters = pd.Categorical.from_codes(panel.classes.codes, panel.classes.names)
     return write_selection(
         adata,
         source,
         key_added,
         method="design_panel",
-        params=params | wishes | reading | {"random_state": random_state},
+        params=params | gene_arguments | reading | settings,
         ranking=panel.ranking,
         n_selected=n_genes,
         details=order_sheet(source, panel),
         var={f"{key_added}_base": np.isin(np.arange(len(source.genes)), constraints.base)},
-        uns={"base": source.genes.index[constraints.base].tolist(), "base_missing": missing},
+        uns={"base": source.genes.index[constraints.base].tolist(), "base_missing": base_missing},
         obs={f"{key_added}_cluster": clusters} if groupby is None else {},
         copy=copy,
     )
-
-
-def _clusters(
-    source: Source, batches: np.ndarray | None, random_state: int | None, progress: bool, check_counts: bool
-) -> tuple[Classes, np.ndarray]:
-    """FSSC's clusters and its ranking. It sees every gene: what cannot be probed still defines a type."""
-    from scglean.estimators.fssc import FSSC
-
-    model = FSSC(random_state=random_state, progress=progress, check_counts=check_counts)
-    names, codes = np.unique(model.fit(source.matrix, batches=batches).labels_, return_inverse=True)
-    if len(names) == 1:
-        warnings.warn(
-            "FSSC found one population, so the panel follows the variation within it.", stacklevel=3
-        )
-    return Classes(codes, [str(name) for name in names]), model.ranking_

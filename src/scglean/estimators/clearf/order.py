@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scglean.estimators.clearf.z_scores import ZScores
-from scglean.estimators.selection.separation import ROUND, separating_order
+from scglean.estimators.selection.separation import ROUND_SIZE, separating_order
 
 #: Each class's share of the genes that greedy separation chooses from.
 _POOL_PER_CLASS = 150
@@ -41,7 +41,7 @@ def covering_order(z: ZScores, deviations: np.ndarray, classes: np.ndarray, scor
     noise = 0.2 * float(np.median(deviations[pool] ** 2))
     ridge = 0.1 + 100 / len(classes)  # a few dozen samples say little about correlations
     merit = np.maximum(scores[pool], 1e-6)
-    found = separating_order(values, classes, 2 * ROUND, merit=merit, noise=noise, ridge=ridge)
+    found = separating_order(values, classes, 2 * ROUND_SIZE, merit=merit, noise=noise, ridge=ridge)
     order = pd.unique(np.concatenate([pool[found.order], turns]))
     kept = (scores > 2 * (np.bincount(classes) @ means**2))[plain]
     plain[~kept] = order[~np.isin(order, plain[kept])]

@@ -4,29 +4,38 @@ import numpy as np
 from scipy import sparse
 from scipy.ndimage import median_filter
 
+from scglean._calls.messages import InputError
 from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import variance_within_groups, varies
 
-#: Genes that a method picks for itself when it is given no mask.
+#: The number of genes that a method picks for itself when it is given no mask.
 N_CANDIDATES = 2000
+#: The trend of variance against mean is a running median over so many genes.
+_TREND_WINDOW = 201
 
 
 def canonical_order(sample: sparse.csr_array) -> np.ndarray:
-    """An order of the genes that follows from their values alone, not from their columns."""
+    """Order the genes by a fixed random projection of their values.
+
+    Methods work in this order, so that shuffling the columns changes no tie, sum or random draw.
+    """
     weights = np.random.default_rng(0).integers(1, 2**20, sample.shape[0]).astype(np.float64)
-    return np.argsort(weights @ with_values(sample, sample.data.astype(np.float64)), kind="stable")
+    projections = weights @ with_values(sample, sample.data.astype(np.float64))
+    return np.argsort(projections, kind="stable")
 
 
 def excess_variance(log_normalised: sparse.csr_array, batches: np.ndarray) -> np.ndarray:
-    """The candidate score: variance within batches, above that of genes with a similar mean.
+    """Score each gene by how far its variance within batches exceeds that of genes with a similar mean.
 
     Dividing by the root of the trend stands between a ratio, which favours genes seen in a
     few cells, and a difference, which favours ribosomal genes.
     """
     means, variance = variance_within_groups(log_normalised, batches)
-    order = np.lexsort([variance, np.bincount(batches) @ means])
+    totals = np.bincount(batches) @ means
+    by_mean = np.lexsort([variance, totals])
+    window = min(_TREND_WINDOW, len(by_mean))
     trend = np.empty_like(variance)
-    trend[order] = median_filter(variance[order], size=min(201, len(order)), mode="reflect")
+    trend[by_mean] = median_filter(variance[by_mean], size=window, mode="reflect")
     return (variance - trend) / np.sqrt(trend + 1e-9)
 
 
@@ -39,20 +48,24 @@ def choose_candidates(
     exclude: np.ndarray | None = None,
     n_candidates: int = N_CANDIDATES,
 ) -> np.ndarray:
-    """Columns of the candidate genes, in canonical order. Constant genes are never among them.
+    """Return the columns of the candidate genes, in canonical order. Constant genes are never among them.
 
     They are the genes of ``mask`` or, without one, the ``n_candidates`` of highest ``score``.
     ``include`` (columns) adds to either, and ``exclude`` (columns) takes away.
     """
-    if mask is not None and ((mask := np.asarray(mask)).dtype != bool or mask.shape != sample.shape[1:]):
-        raise ValueError(f"mask must hold True or False for each of the {sample.shape[1]} genes.")
-    order, usable = canonical_order(sample), varies(sample)
-    allowed = usable.copy() if mask is None else usable & mask
+    if mask is not None:
+        mask = np.asarray(mask)
+        if mask.dtype != bool or mask.shape != sample.shape[1:]:
+            raise InputError(f"mask must hold True or False for each of the {sample.shape[1]} genes.")
+    order = canonical_order(sample)
+    is_varying = varies(sample)
+    is_candidate = is_varying.copy() if mask is None else is_varying & mask
     if exclude is not None:
-        allowed[exclude] = False
+        is_candidate[exclude] = False
     if mask is None:
-        pool = order[allowed[order]]
-        allowed[pool[np.argsort(-score[pool], kind="stable")[n_candidates:]]] = False
+        allowed = order[is_candidate[order]]
+        by_score = allowed[np.argsort(-score[allowed], kind="stable")]
+        is_candidate[by_score[n_candidates:]] = False
     if include is not None:
-        allowed[include] = usable[include]
-    return order[allowed[order]]
+        is_candidate[include] = is_varying[include]
+    return order[is_candidate[order]]

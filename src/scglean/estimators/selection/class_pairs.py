@@ -3,108 +3,160 @@
 import numpy as np
 from scipy import sparse
 
+from scglean._calls.messages import InputError
 from scglean._matrix.moments import group_moments
 
-#: Pairs that are followed. With more than 35 classes, each keeps its nearest rivals and some others.
-MAX_PAIRS = 600
-#: Cells of a class that its covariances are taken from.
-CELLS_PER_CLASS = 400
-#: Share of a pair's covariance that comes from all classes, which steadies that of rare ones.
-POOLED = 0.5
+#: A constant added to each gene's variance within a class. This value suits ``log1p`` counts.
+NOISE = 0.1
+#: The share by which that variance is raised. A larger one trusts the genes' correlations less.
+RIDGE = 0.1
+#: All pairs are followed up to this number (35 classes). Above it, each class keeps only some rivals.
+_MAX_PAIRS = 600
+_MIN_RIVALS = 6
+#: A class's covariances are taken from at most so many of its cells.
+_MAX_CELLS_PER_CLASS = 400
+#: The share of a pair's covariance that comes from all classes, which steadies that of rare ones.
+_POOLED_SHARE = 0.5
 
 
 class ClassPairs:
-    """The moments behind :func:`~scglean.estimators.selection.separation.separating_order`."""
+    """The means and covariances from which the linear discriminant of each pair of classes follows.
+
+    The arguments are those of :func:`~scglean.estimators.selection.separation.separating_order`.
+
+    Attributes
+    ----------
+    codes
+        The (n_pairs, 2) classes of each pair.
+    membership
+        An (n_classes, n_pairs) array that is 1 where the class belongs to the pair.
+    covariance_weights
+        The (n_pairs, n_classes) share of each class in each pair's covariance.
+    """
 
     def __init__(
         self,
         values: np.ndarray | sparse.csr_array,
         classes: np.ndarray,
         batches: np.ndarray | None,
-        noise: float,
-        ridge: float,
+        noise: float = NOISE,
+        ridge: float = RIDGE,
     ) -> None:
-        self.values, self.classes, self.noise, self.ridge = values, classes, noise, ridge
-        self.present = np.unique(classes[classes >= 0])
-        if len(self.present) < 2:
-            raise ValueError(f"Separation needs at least two classes, but there are {len(self.present)}.")
-        self.means, self.variances = _moments(values, classes, self.present)
-        self.first, self.second = _rivals(self.means / np.sqrt(self.variances.mean(0) + noise + 1e-12))
-        self.ends = self.present[np.column_stack([self.first, self.second])]
-        own = np.eye(len(self.present), dtype=np.float32)
-        self.membership = own[:, self.first] + own[:, self.second]  #: (n_classes, n_pairs)
-        self.mixture = self.membership.T * ((1 - POOLED) / 2) + POOLED / len(own)
-        self.lowest, self.highest = (self.means, self.means) if batches is None else self._extremes(batches)
+        self._values = values
+        self._classes = classes
+        self._noise = noise
+        self._ridge = ridge
+        self._present = np.unique(classes[classes >= 0])
+        n_classes = len(self._present)
+        if n_classes < 2:
+            raise InputError(f"Separation needs at least two classes, but there are {n_classes}.")
 
-    def contrast(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(n_pairs, n_columns) differences of the means, and variances."""
-        lowest, highest = self.lowest[:, columns], self.highest[:, columns]
-        above, below = lowest[self.first] - highest[self.second], highest[self.first] - lowest[self.second]
-        variance = (1 + self.ridge) * (self.mixture @ self.variances[:, columns]) + self.noise + 1e-12
-        return np.maximum(above, 0) + np.minimum(below, 0), variance
+        self._means, self._variances = self._moments(values, classes)
+        self._lowest_means, self._highest_means = self._range_of_means(batches)
+        standardised_means = self._means / np.sqrt(self._variances.mean(0) + noise + 1e-12)
+        self._first, self._second = _choose_pairs(standardised_means)
 
-    def strength(self) -> np.ndarray:
-        """(n_genes,) the squared distance at which each gene alone puts its best pair."""
-        difference, variance = self.contrast(np.arange(self.means.shape[1]))
-        return (difference**2 / variance).max(0)
+        self.codes = self._present[np.column_stack([self._first, self._second])]
+        identity = np.eye(n_classes, dtype=np.float32)
+        self.membership = identity[:, self._first] + identity[:, self._second]
+        self.covariance_weights = self.membership.T * ((1 - _POOLED_SHARE) / 2) + _POOLED_SHARE / n_classes
+
+    def differences_and_variances(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each pair's differences of means and its variances, both (n_pairs, n_columns).
+
+        With batches, a difference is the gap between the two classes' ranges of batch means, and is 0
+        where those overlap.
+        """
+        lowest = self._lowest_means[:, columns]
+        highest = self._highest_means[:, columns]
+        gap_above = np.maximum(lowest[self._first] - highest[self._second], 0)
+        gap_below = np.minimum(highest[self._first] - lowest[self._second], 0)
+        variances = self.covariance_weights @ self._variances[:, columns]
+        return gap_above + gap_below, (1 + self._ridge) * variances + self._noise + 1e-12
+
+    def best_squared_distance(self) -> np.ndarray:
+        """Return, for each gene, the D² at which it alone puts the pair that it separates best."""
+        differences, variances = self.differences_and_variances(np.arange(self._values.shape[1]))
+        return (differences**2 / variances).max(0)
 
     def consistency(self) -> np.ndarray:
-        """(n_genes,) the share of each gene's squared differences that holds in every batch."""
-        held = (self.contrast(np.arange(self.means.shape[1]))[0] ** 2).sum(0)
-        pooled = ((self.means[self.first] - self.means[self.second]) ** 2).sum(0)
-        return np.minimum((held + 1e-6) / (pooled + 1e-6), 1)
+        """Return, for each gene, the share of its squared differences that holds in every batch."""
+        differences, _ = self.differences_and_variances(np.arange(self._values.shape[1]))
+        in_every_batch = (differences**2).sum(0)
+        overall = ((self._means[self._first] - self._means[self._second]) ** 2).sum(0)
+        return np.minimum((in_every_batch + 1e-6) / (overall + 1e-6), 1)
 
     def shortlist(self, columns: np.ndarray, n_kept: int, merit: np.ndarray | None = None) -> np.ndarray:
-        """Of ``columns``, each pair's best gene, then each pair's second best, and so on."""
+        """Keep ``n_kept`` of ``columns``: each pair's best gene, then each pair's second best, and so on."""
         if len(columns) <= n_kept:
             return columns
-        difference, variance = self.contrast(columns)
-        score = difference**2 / variance * (1 if merit is None else merit[columns].astype(np.float32))
-        best = np.argpartition(-score, n_kept - 1, axis=1)[:, :n_kept]
-        turns = np.take_along_axis(best, np.argsort(-np.take_along_axis(score, best, 1), axis=1), 1).T.ravel()
-        firsts = np.sort(np.unique(turns, return_index=True)[1])
-        return columns[np.sort(turns[firsts[:n_kept]])]
+        differences, variances = self.differences_and_variances(columns)
+        scores = differences**2 / variances
+        if merit is not None:
+            scores *= merit[columns].astype(np.float32)
+        best = np.argpartition(-scores, n_kept - 1, axis=1)[:, :n_kept]
+        by_score = np.argsort(-np.take_along_axis(scores, best, axis=1), axis=1)
+        in_turns = np.take_along_axis(best, by_score, axis=1).T.ravel()
+        _, first_mentions = np.unique(in_turns, return_index=True)
+        kept = in_turns[np.sort(first_mentions)[:n_kept]]
+        return columns[np.sort(kept)]
 
-    def deviations(self, columns: np.ndarray) -> list[np.ndarray]:
-        """For each class, a matrix A whose AᵀA is its covariance, from evenly spaced cells."""
-        blocks = []
-        for label, variance in zip(self.present, self.variances[:, columns], strict=True):
-            rows = np.flatnonzero(self.classes == label)
-            rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), CELLS_PER_CLASS)).astype(int)]
-            cells = self.values[rows][:, columns]
-            cells = np.array(cells.toarray() if isinstance(cells, sparse.csr_array) else cells, np.float32)
+    def centred_cells(self, columns: np.ndarray) -> list[np.ndarray]:
+        """Return, for each class, an (n_cells, n_columns) matrix A whose AᵀA is its covariance.
+
+        The correlations come from evenly spaced cells, and the variances from all.
+        """
+        matrices = []
+        for code, variances in zip(self._present, self._variances[:, columns], strict=True):
+            rows = np.flatnonzero(self._classes == code)
+            n_rows = min(len(rows), _MAX_CELLS_PER_CLASS)
+            rows = rows[np.linspace(0, len(rows) - 1, n_rows).astype(int)]
+            cells = self._values[rows][:, columns]
+            if isinstance(cells, sparse.csr_array):
+                cells = cells.toarray()
+            cells = np.array(cells, dtype=np.float32)
             cells -= cells.mean(0)
-            blocks.append(cells * np.sqrt(variance / np.maximum((cells**2).sum(0), 1e-6)))
-        return blocks
+            sums_of_squares = np.maximum((cells**2).sum(0), 1e-6)
+            matrices.append(cells * np.sqrt(variances / sums_of_squares))
+        return matrices
 
-    def _extremes(self, batches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each class's lowest and highest mean in any batch, forgiving two standard errors."""
-        lowest, highest = self.means.copy(), self.means.copy()
+    def _range_of_means(self, batches: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return each class's lowest and highest mean in any batch, forgiving two standard errors."""
+        if batches is None:
+            return self._means, self._means
+        lowest = self._means.copy()
+        highest = self._means.copy()
         for batch in np.unique(batches):
             rows = np.flatnonzero(batches == batch)
-            sizes = (self.classes[rows, None] == self.present).sum(0)[:, None]
-            means, _ = _moments(self.values[rows], self.classes[rows], self.present)
-            slack = np.where(sizes > 0, 2 * np.sqrt(self.variances / np.maximum(sizes, 1)), np.inf)
-            np.minimum(lowest, means + slack, out=lowest)
-            np.maximum(highest, means - slack, out=highest)
+            sizes = (self._classes[rows, None] == self._present).sum(0)[:, None]
+            means, _ = self._moments(self._values[rows], self._classes[rows])
+            standard_errors = np.sqrt(self._variances / np.maximum(sizes, 1))
+            margin = np.where(sizes > 0, 2 * standard_errors, np.inf)
+            np.minimum(lowest, means + margin, out=lowest)
+            np.maximum(highest, means - margin, out=highest)
         return lowest, highest
 
+    def _moments(
+        self, values: np.ndarray | sparse.csr_array, classes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        means, variances = group_moments(values, classes, self._present[-1] + 1)
+        return means[self._present].astype(np.float32), variances[self._present].astype(np.float32)
 
-def _moments(
-    values: np.ndarray | sparse.csr_array, classes: np.ndarray, present: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    means, variances = group_moments(values, classes, present[-1] + 1)
-    return means[present].astype(np.float32), variances[present].astype(np.float32)
 
+def _choose_pairs(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first and the second class of each pair to follow, from (n_classes, n_genes) means.
 
-def _rivals(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    If there are too many pairs, each class keeps its nearest rivals and ever fewer of the distant ones.
+    """
     n_classes = len(means)
-    if n_classes * (n_classes - 1) // 2 <= MAX_PAIRS:
+    if n_classes * (n_classes - 1) // 2 <= _MAX_PAIRS:
         return np.triu_indices(n_classes, 1)
-    lengths = (means**2).sum(1)
-    by_distance = np.argsort(lengths[:, None] + lengths - 2 * means @ means.T, axis=1, kind="stable")
-    places = np.geomspace(1, n_classes - 1, max(6, MAX_PAIRS // n_classes)).round().astype(int)
-    rivals = np.zeros((n_classes, n_classes), dtype=bool)
-    np.put_along_axis(rivals, by_distance[:, places], True, axis=1)
-    first, second = np.nonzero(np.triu(rivals | rivals.T, 1))
+    squared_norms = (means**2).sum(1)
+    squared_distances = squared_norms[:, None] + squared_norms - 2 * means @ means.T
+    by_distance = np.argsort(squared_distances, axis=1, kind="stable")
+    n_rivals = max(_MIN_RIVALS, _MAX_PAIRS // n_classes)
+    ranks = np.geomspace(1, n_classes - 1, n_rivals).round().astype(int)
+    is_rival = np.zeros((n_classes, n_classes), dtype=bool)
+    np.put_along_axis(is_rival, by_distance[:, ranks], True, axis=1)
+    first, second = np.nonzero(np.triu(is_rival | is_rival.T, 1))
     return first, second

@@ -1,23 +1,38 @@
-"""Greedy selection: add the gene that best separates the pairs of classes still most confused.
+"""Greedy separation: add the gene that best separates the pairs of classes that are still confused.
 
-Each pair of classes has a linear discriminant on the genes taken so far, at Mahalanobis distance
-D, and so an error of Φ(−D/2). The next gene is the one that most lowers the classes' errors.
-A near-copy of a taken gene adds little to any D, and a pair already apart has little to lose.
+Each pair of classes has a linear discriminant on the genes taken so far. If the two classes lie at
+Mahalanobis distance D, it mistakes a share Φ(−D/2) of their cells. The next gene is the one that most
+lowers these errors. A near-copy of a taken gene adds little to any D, and a pair that is already apart
+has little error to lose, so the search turns to whatever is still missing.
+
+The search runs in rounds. After some dozens of genes, further ones would only fit the discriminants'
+noise. A new round therefore forgets the genes taken so far, and finds second markers for the same pairs.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
-from scglean.estimators.selection.class_pairs import ClassPairs
+from scglean.estimators.selection.cholesky import IncrementalCholesky
+from scglean.estimators.selection.class_pairs import NOISE, RIDGE, ClassPairs
+from scglean.estimators.selection.greedy import forward_selection
 
-#: Genes in one round. Later genes would only fit the discriminants' noise, so the next round
-#: starts afresh, and finds second markers for what the first round's genes separate.
-ROUND = 64
-#: Genes that are weighed at each step, of those best for some pair when taken alone.
-SHORTLIST = 800
+#: The number of genes in one round.
+ROUND_SIZE = 64
+#: Only so many genes, the best for some pair when taken alone, are weighed at each step.
+SHORTLIST_SIZE = 800
+#: The same limit for the genes that were chosen beforehand.
+_MAX_CHOSEN = 200
+#: At least this share of a gene's variance counts as its own, so that a copy never divides by zero.
+_MIN_RESIDUAL_SHARE = 1e-3
+#: A new round starts from this share of each pair's D², up to a limit, so that close pairs stay first.
+_CARRIED_SHARE = 0.25
+_MAX_CARRIED = 8
+#: When all errors are tiny, they are scaled up until the largest has this logarithm, and none underflows.
+_MIN_LARGEST_LOG_ERROR = -3
 
 
 @dataclass(frozen=True)
@@ -37,19 +52,21 @@ def separating_order(
     chosen: Sequence[int] | np.ndarray = (),
     merit: np.ndarray | None = None,
     batches: np.ndarray | None = None,
-    noise: float = 0.1,
-    ridge: float = 0.1,
+    noise: float = NOISE,
+    ridge: float = RIDGE,
     enough: float = 0.0,
 ) -> Separation:
-    """Order up to ``n_genes`` genes so that every head of the list separates the classes well.
+    """Order up to ``n_genes`` genes so that the first few, however many, separate the classes well.
 
     Parameters
     ----------
     values
-        (n_cells, n_candidates) on a log scale. Ties go to the earlier column.
+        The (n_cells, n_candidates) expression, on a log scale. Ties go to the earlier column.
     classes
-        Each cell's class, from 0; cells below 0 are left out. Every class counts alike, whatever
+        Each cell's class, from 0. Cells below 0 are left out. Every class counts alike, whatever
         its size, and at least two must have cells.
+    n_genes
+        The number of genes to add.
     chosen
         Columns that are already taken. They are not in the result, which adds what they lack.
     merit
@@ -57,83 +74,121 @@ def separating_order(
     batches
         Each cell's batch, from 0. A difference then counts only as far as it holds in every batch.
     noise, ridge
-        Added to each gene's variance within a class: a constant, and a share of that variance.
-        The constant suits ``log1p`` counts. A larger ridge trusts the genes' correlations less.
+        A constant, and a share of the variance, that are added to each gene's variance within a class.
     enough
-        A round ends early when no pair's error is above this.
+        The classes count as apart when no pair's error is above this.
     """
     pairs = ClassPairs(values, classes, batches, noise, ridge)
     chosen = np.asarray(chosen, dtype=np.int64)
     merit = np.ones(values.shape[1]) if merit is None else merit.astype(np.float64)
     merit[chosen] = 0
-    free = pairs.shortlist(np.flatnonzero(merit > 0), max(SHORTLIST, 2 * n_genes), merit)
-    columns = np.concatenate([free, pairs.shortlist(chosen, SHORTLIST // 4)])
-    state, is_free = _Discriminants(pairs, columns), np.arange(len(columns)) < len(free)
-    waiting = np.ones(len(columns), dtype=bool)
-    for _ in range(min(len(chosen), ROUND)):  # of a long list, the most useful come first
-        waiting[state.add_best(waiting & ~is_free, 1.0)[0]] = False
-    merit = np.where(is_free, merit[columns], 2 * merit.max())  # the others cost nothing
-    few_chosen, fresh = len(chosen) <= ROUND // 2, False
-    added: list[tuple[int, int, int, bool]] = []
-    while len(added) < min(n_genes, len(free)):
-        apart = bool(np.exp(log_error(state.distance).max()) < enough)
-        if state.n_taken == (ROUND if few_chosen else 2 * ROUND) or (apart and few_chosen):
-            state.start_round()
-            fresh = True
-        gene, higher, lower = state.add_best(waiting, merit)
-        waiting[gene] = False
-        if is_free[gene]:
-            added.append((columns[gene], higher, lower, fresh or apart))
-    table = np.array(added, dtype=np.int64).reshape(-1, 4)
-    return Separation(table[:, 0], table[:, 1:3], table[:, 3] > 0)
+
+    # The criterion sees the shortlisted candidates, followed by the chosen genes.
+    candidates = pairs.shortlist(np.flatnonzero(merit > 0), max(SHORTLIST_SIZE, 2 * n_genes), merit)
+    columns = np.concatenate([candidates, pairs.shortlist(chosen, _MAX_CHOSEN)])
+    is_chosen = np.arange(len(columns)) >= len(candidates)
+    criterion = PairSeparation(pairs, columns)
+
+    # The most useful chosen genes go in first. Any others compete with the candidates, and are favoured
+    # because they cost nothing.
+    merit = np.where(is_chosen, 2 * merit.max(), merit[columns])
+    for gene in islice(forward_selection(criterion, is_chosen), ROUND_SIZE):
+        merit[gene] = 0
+
+    # A long list of chosen genes fills much of a round. It must not be forgotten before the search has
+    # found what it lacks, so the round is then twice as long and never ends early.
+    has_many_chosen = len(chosen) > ROUND_SIZE // 2
+    round_size = 2 * ROUND_SIZE if has_many_chosen else ROUND_SIZE
+
+    order: list[int] = []
+    separated_pairs = []
+    backs_up = []
+    is_first_round = True
+    search = forward_selection(criterion, merit)
+    while len(order) < min(n_genes, len(candidates)):
+        are_apart = criterion.largest_error() < enough
+        if criterion.n_genes == round_size or (are_apart and not has_many_chosen):
+            criterion.start_new_round()
+            is_first_round = False
+        gene = next(search)
+        if not is_chosen[gene]:
+            order.append(columns[gene])
+            separated_pairs.append(criterion.last_pair)
+            backs_up.append(are_apart or not is_first_round)
+    return Separation(
+        order=np.array(order, dtype=np.int64),
+        pairs=np.array(separated_pairs, dtype=np.int64).reshape(-1, 2),
+        backs_up=np.array(backs_up, dtype=bool),
+    )
 
 
-def log_error(distance: np.ndarray) -> np.ndarray:
-    """ln Φ(−D/2) from D², by Börjesson and Sundberg's approximation (within 0.3% of the error)."""
-    z = np.sqrt(distance) / 2
-    return -distance / 8 - np.log(0.661 * z + 0.339 * np.sqrt(distance / 4 + 5.51)) - 0.9189
+class PairSeparation:
+    """The greedy criterion Σ ln(1 + a class's errors against its rivals), summed over the classes.
 
+    The logarithm keeps a class that is confused with many others from counting many times over.
 
-class _Discriminants:
-    """For each pair, every gene's difference and variance that the taken genes leave unexplained."""
+    Adding a gene raises a pair's D² by d² / v. Here d is the gene's difference between the two means and
+    v its variance within the classes, both after regression on the genes taken so far. These residuals are
+    kept up to date as (n_pairs, n_columns) arrays, so that a step weighs all genes at once.
+    """
 
     def __init__(self, pairs: ClassPairs, columns: np.ndarray) -> None:
-        self.pairs, self.columns = pairs, columns
-        self.deviations = pairs.deviations(columns)
-        self.distance = np.zeros(len(pairs.ends), dtype=np.float32)
-        self.factor = np.empty((len(pairs.ends), 2 * ROUND, len(columns)), dtype=np.float32)
-        self.start_round()
+        self._pairs = pairs
+        self._centred_cells = pairs.centred_cells(columns)
+        self._differences, variances = pairs.differences_and_variances(columns)
+        self._residual_differences = self._differences.copy()
+        self._cholesky = IncrementalCholesky(variances, 2 * ROUND_SIZE, _MIN_RESIDUAL_SHARE * variances)
+        self._squared_distances = np.zeros(len(pairs.codes), dtype=np.float32)
 
-    def start_round(self) -> None:
-        self.difference, self.variance = self.pairs.contrast(self.columns)
-        self.first_difference, self.least_variance = self.difference.copy(), 1e-3 * self.variance
-        self.distance = np.minimum(self.distance / 4, 8)  # the pairs that stayed close keep their claim
-        self.n_taken = 0
+    @property
+    def n_genes(self) -> int:
+        """The number of genes added in this round."""
+        return self._cholesky.rank
 
-    def add_best(self, waiting: np.ndarray, merit: np.ndarray | float) -> tuple[int, int, int]:
-        """Take the best waiting gene. Returns it, and the pair that it helped most."""
-        now = log_error(self.distance)
-        after = log_error(self.distance[:, None] + self.difference**2 / self.variance)
-        # Errors are scaled up when all are small, so that the closest pair never underflows.
-        shift = min(now.max() + 3, 0)
-        errors, saved = np.exp(now - shift), np.exp(now - shift)[:, None] - np.exp(after - shift)
-        # A class's loss is ln(1 + its errors): to be confused with many is not many times worse.
-        odds = 1 + self.pairs.membership @ errors
-        gain = -np.log1p(-(self.pairs.membership @ saved) / odds[:, None]).sum(0)
-        gene = int(np.where(waiting, gain * merit, -np.inf).argmax())
-        pair = int(saved[:, gene].argmax())
-        self._condition_on(gene)
-        first, second = self.pairs.ends[pair]
-        return (gene, first, second) if self.first_difference[pair, gene] >= 0 else (gene, second, first)
+    def largest_error(self) -> float:
+        """Return the error of the pair that is most confused."""
+        return float(np.exp(log_error(self._squared_distances).max()))
 
-    def _condition_on(self, gene: int) -> None:
-        """One step of a Cholesky factorisation of every pair's covariance."""
-        taken, spread = self.factor[:, : self.n_taken], np.sqrt(self.variance[:, [gene]])
-        covariance = self.pairs.mixture @ np.array([cells[:, gene] @ cells for cells in self.deviations])
-        column = (covariance - (taken[:, None, :, gene] @ taken)[:, 0]) / spread
-        step = self.difference[:, [gene]] / spread
-        self.factor[:, self.n_taken] = column
-        self.n_taken += 1
-        self.distance += step[:, 0] ** 2
-        self.difference -= step * column
-        self.variance = np.maximum(self.variance - column**2, self.least_variance)
+    def gains(self, merit: np.ndarray) -> np.ndarray:
+        """Return ``merit`` times the fall in the criterion that each gene would bring."""
+        increases = self._residual_differences**2 / self._cholesky.residual_variances
+        log_errors = log_error(self._squared_distances)
+        log_errors_with_gene = log_error(self._squared_distances[:, None] + increases)
+
+        shift = min(log_errors.max() - _MIN_LARGEST_LOG_ERROR, 0)
+        errors = np.exp(log_errors - shift)
+        self._errors_saved = errors[:, None] - np.exp(log_errors_with_gene - shift)
+
+        class_errors = self._pairs.membership @ errors
+        class_errors_saved = self._pairs.membership @ self._errors_saved
+        # ln(1 + errors) − ln(1 + errors − saved), in a form that keeps small savings exact.
+        class_gains = -np.log1p(-class_errors_saved / (1 + class_errors[:, None]))
+        return class_gains.sum(0) * merit
+
+    def add(self, gene: int) -> None:
+        """Add the gene to every discriminant. ``last_pair`` becomes the (higher, lower) pair it helps most."""
+        pair = self._errors_saved[:, gene].argmax()
+        first, second = self._pairs.codes[pair]
+        self.last_pair = (first, second) if self._differences[pair, gene] >= 0 else (second, first)
+
+        class_covariances = np.array([cells[:, gene] @ cells for cells in self._centred_cells])
+        pair_covariances = self._pairs.covariance_weights @ class_covariances
+        effect_sizes = self._residual_differences[:, [gene]] / self._cholesky.residual_std(gene)
+        loadings = self._cholesky.add(gene, pair_covariances)
+        self._squared_distances += effect_sizes[:, 0] ** 2
+        self._residual_differences -= effect_sizes * loadings
+
+    def start_new_round(self) -> None:
+        """Forget the genes taken so far, but not which pairs they left close."""
+        self._cholesky.reset()
+        self._residual_differences = self._differences.copy()
+        self._squared_distances = np.minimum(_CARRIED_SHARE * self._squared_distances, _MAX_CARRIED)
+
+
+def log_error(squared_distance: np.ndarray) -> np.ndarray:
+    """Return ln Φ(−D/2) from D², by Börjesson and Sundberg's approximation (within 0.3% of the error)."""
+    # LOGNDTR
+    z = np.sqrt(squared_distance) / 2
+    denominator = 0.661 * z + 0.339 * np.sqrt(squared_distance / 4 + 5.51)
+    log_root_two_pi = 0.9189
+    return -squared_distance / 8 - np.log(denominator) - log_root_two_pi
