@@ -40,64 +40,64 @@ def clearf_pp(
     progress: bool = True,
     copy: bool = False,
 ) -> AnnData | None:
-    """Rank the genes that tell the classes of ``groupby`` apart, by ClearF++.
+    """Rank the genes that tell the classes of ``groupby`` apart, by ClearF++ (Wang, Kim and Sohn, 2023).
 
     ClearF++ scores every gene. By default, a greedy search then orders the first 128 from among each
     class's best-scored genes, so that they separate every pair of classes with few near-copies.
 
-    To learn how well the list will do on new samples, use :func:`evaluate`, which chooses it
-    afresh in each fold.
-
     Parameters
     ----------
     adata
-        Bulk samples or cells, raw or already transformed. In bulk data NaN is a missing value.
+        The bulk samples or cells, raw or already transformed. In bulk data NaN is a missing value.
     groupby
         The column of ``obs`` with the classes. Unlabelled samples are left out.
     n_genes
-        How many to select; by default 50, or all if there are fewer.
-    layer, use_raw
-        Read a layer or ``raw.X`` in place of ``X``.
+        The number of genes to select. By default it is 50, or all if there are fewer.
+    layer
+        The layer to read in place of ``X``.
+    use_raw
+        Whether to read ``raw.X`` in place of ``X``.
     mask_var
-        The candidates, as a boolean column of ``var`` or an array. By default every gene.
+        The candidate genes, as a boolean column of ``var`` or an array. By default every gene is one.
     exclude
-        Genes, or families such as ``"mitochondrial"`` and ``"sex"``, that are no candidates.
+        Genes, or families such as ``"mitochondrial"`` and ``"sex"``, that must not be selected.
     gene_symbols
         A column of ``var`` with names of the genes. The usual ones are found without it.
     batch_key
-        A column of ``obs``. Each batch's shift of each gene is removed before scoring.
+        A column of ``obs``, such as the site. Each batch's shift of each gene is removed before scoring.
     n_feature_clusters
-        Clusters of genes. ``"auto"`` takes one for each principal component above the noise,
+        The number of gene clusters. ``"auto"`` takes one for each principal component above the noise,
         from 5 to 20. With 1 the method is ClearF-one.
     clustering
-        ``"dec"``, ``"kmeans"``, or None for a single cluster.
+        How the genes are clustered: ``"dec"`` (deep embedded clustering), ``"kmeans"``, or None for a
+        single cluster.
     embedding
-        ``"rbf"`` for kernel PCA, or ``"linear"`` for PCA. With ``clustering=None``, PCA also finds
-        genes that matter only together.
+        How the samples are embedded: ``"rbf"`` for kernel PCA, or ``"linear"`` for PCA. With
+        ``clustering=None``, PCA also finds genes that matter only together.
     n_components
-        Dimensions of the embedding. Several, with a single cluster, give the original ClearF.
+        The number of dimensions of the embedding. Several, with a single cluster, give the original ClearF.
     gamma
-        The RBF kernel's inverse width; by default one over the cluster's number of genes.
+        The inverse width of the RBF kernel. By default it is one over the cluster's number of genes.
     order
-        ``"cover"`` gives every class its genes and passes over near-copies. ``"score"`` is the
+        With ``"cover"``, every class gets its genes and near-copies are passed over. ``"score"`` is the
         paper's order, by score alone.
     prepare
-        ``"cells"`` (total-count scaling, log), ``"bulk_counts"`` (low-count filter,
-        median-of-ratios, log), ``"log"``, ``"arcsinh"`` (for intensities with negative values),
-        ``"none"``, or ``"auto"`` to tell from the values.
+        How the values are prepared: ``"cells"`` (total-count scaling, log), ``"bulk_counts"`` (low-count
+        filter, median-of-ratios, log), ``"log"``, ``"arcsinh"`` (for intensities with negative values),
+        or ``"none"``. ``"auto"`` tells from the values.
     log_base
         The base of values that are logged already, for the fold changes. By default it is found
         from the values or, where they do not show it, taken to be 2 in bulk data and e in cells.
     key_added
-        The prefix of the results.
+        The key of the result in ``uns``, and the prefix of its columns.
     device
-        Where DEC's small network runs.
+        The torch device, such as ``"cuda"``, on which the genes are clustered.
     random_state
-        The seed.
+        The seed for sampling and for the clustering of the genes.
     progress
-        Show a bar while a large matrix is read.
+        Whether to show a progress bar while a large matrix is read.
     copy
-        Return a changed copy and leave ``adata`` alone.
+        Whether to return a changed copy and leave ``adata`` alone.
 
     Returns
     -------
@@ -115,6 +115,15 @@ def clearf_pp(
         ``n_samples`` and the table of :func:`scglean.get.ranking`, with ``score``, ``group``,
         ``direction``, ``log2_fold_change`` and ``cluster``.
 
+    See Also
+    --------
+    scglean.tl.evaluate : Estimate how well the list will do on new samples, choosing it afresh in each fold.
+    scglean.ClearF : The same method as a scikit-learn selector.
+
+    References
+    ----------
+    Wang, Kim and Sohn (2023), Bioengineering 10(7), 824, doi:10.3390/bioengineering10070824.
+
     Examples
     --------
     >>> sg.tl.clearf_pp(adata, "diagnosis", n_genes=30)
@@ -126,8 +135,14 @@ def clearf_pp(
     reading = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
     source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
     mask_var = settle_mask(source, mask_var)
-    exclude, mask = as_names(exclude), read_mask(source, mask_var)
-    allowed = ~np.isin(np.arange(len(source.genes)), read_include_exclude(source, (), exclude)[1])
+    exclude = as_names(exclude)
+    mask = read_mask(source, mask_var)
+    _, excluded = read_include_exclude(source, (), exclude)
+    is_candidate = np.ones(len(source.genes), dtype=bool) if mask is None else mask.copy()
+    is_candidate[excluded] = False
+    classes = read_classes(adata, groupby)
+    batches = read_batches(adata, batch_key)
+
     model = ClearF(
         n_genes,
         n_feature_clusters=n_feature_clusters,
@@ -141,9 +156,9 @@ def clearf_pp(
         device=device,
         random_state=random_state,
     )
-    classes, batches = read_classes(adata, groupby), read_batches(adata, batch_key)
     with source.explaining("clearf_pp"):
-        model.fit(source.matrix, classes, batches, allowed if mask is None else allowed & mask)
+        model.fit(source.matrix, classes, batches, is_candidate)
+
     params = {name: value for name, value in model.get_params().items() if name != "prepared_output"}
     params |= {"groupby": groupby, "mask_var": mask_var, "exclude": exclude, "batch_key": batch_key}
     return write_selection(

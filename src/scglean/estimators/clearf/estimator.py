@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from scglean._calls.arguments import check_choice, check_count, seeded
 from scglean._calls.entry_point import check_parameters
+from scglean._calls.messages import Argument, InputError
 from scglean._calls.threads import one_blas_thread
 from scglean._calls.torch_state import default_torch_state
 from scglean._labels.batches import batch_codes
@@ -24,41 +26,79 @@ from scglean._torch.device import resolve_device
 from scglean.estimators.clearf.gene_clusters import cluster_genes
 from scglean.estimators.clearf.order import class_means, covering_order, marked_classes
 from scglean.estimators.clearf.reconstruction import Embedding, clearf_scores
-from scglean.estimators.clearf.z_scores import z_score
+from scglean.estimators.clearf.z_scores import ZScores, z_score
 from scglean.estimators.metrics.fold_change import log2_fold_changes
 from scglean.estimators.selection.candidates import canonical_order
 
-#: Labelled samples that are scored. Of more, the largest classes are cut down.
+#: At most so many labelled samples are scored. Of more, the largest classes are cut down.
 MAX_SAMPLES = 20_000
 DEFAULT_N_GENES = 50
 
 
 class ClearF(SelectorMixin, BaseEstimator):
-    """Select the genes that each class alone reconstructs better than all samples together.
+    """Select the genes that tell classes apart, by ClearF++ (Wang, Kim and Sohn, 2023).
 
-    The parameters are those of :func:`scglean.tl.clearf_pp`, and:
+    A gene scores high if a low-dimensional embedding of each class alone reconstructs it better than
+    one of all samples together.
 
     Parameters
     ----------
+    n_genes
+        The number of genes to select. By default it is 50, or all if there are fewer.
+    n_feature_clusters
+        The number of gene clusters. ``"auto"`` takes one for each principal component above the noise,
+        from 5 to 20. With 1 the method is ClearF-one.
+    clustering
+        How the genes are clustered: ``"dec"`` (deep embedded clustering), ``"kmeans"``, or None for a
+        single cluster.
+    embedding
+        How the samples are embedded: ``"rbf"`` for kernel PCA, or ``"linear"`` for PCA. With
+        ``clustering=None``, PCA also finds genes that matter only together.
+    n_components
+        The number of dimensions of the embedding. Several, with a single cluster, give the original ClearF.
+    gamma
+        The inverse width of the RBF kernel. By default it is one over the cluster's number of genes.
+    order
+        With ``"cover"``, every class gets its genes and near-copies are passed over. ``"score"`` is the
+        paper's order, by score alone.
+    prepare
+        How the values are prepared: ``"cells"`` (total-count scaling, log), ``"bulk_counts"`` (low-count
+        filter, median-of-ratios, log), ``"log"``, ``"arcsinh"`` (for intensities with negative values),
+        or ``"none"``. ``"auto"`` tells from the values.
+    log_base
+        The base of values that are logged already, for the fold changes. By default it is found
+        from the values or, where they do not show it, taken to be 2 in bulk data and e in cells.
     prepared_output
-        Let ``transform`` give the genes prepared as the training samples were (scaled to their
+        Whether ``transform`` gives the genes prepared as the training samples were (scaled to their
         reference, logged, missing values filled), and not as they came.
+    device
+        The torch device, such as ``"cuda"``, on which the genes are clustered.
+    random_state
+        The seed for sampling and for the clustering of the genes.
 
     Attributes
     ----------
     scores_
-        (n_features,) the paper's score; NaN for a gene that was no candidate.
+        The paper's score of each gene, with NaN for a gene that was no candidate.
     clusters_
-        (n_features,) each gene's cluster; -1 for a gene that was no candidate.
+        The cluster of each gene, with -1 for a gene that was no candidate.
     ranking_
         The candidates' columns, best first. The first ``n_genes_`` are selected.
     details_
-        A row for each gene of ``ranking_``: ``score``, ``group``, ``direction``,
+        A table with a row for each gene of ``ranking_``: ``score``, ``group``, ``direction``,
         ``log2_fold_change`` and ``cluster``.
     preparation_
-        How the values were prepared; its ``method`` is a value of ``prepare``.
+        How the values were prepared. Its ``method`` is a value of ``prepare``.
     scale_
         The scale of the prepared values, from which the fold changes follow.
+
+    See Also
+    --------
+    scglean.tl.clearf_pp : The same method on AnnData.
+
+    References
+    ----------
+    Wang, Kim and Sohn (2023), Bioengineering 10(7), 824, doi:10.3390/bioengineering10070824.
 
     Examples
     --------
@@ -98,64 +138,88 @@ class ClearF(SelectorMixin, BaseEstimator):
     @one_blas_thread()
     @default_torch_state()
     def fit(self, X: Any, y: Any, batches: Any = None, mask: np.ndarray | None = None) -> "ClearF":
-        """Score and rank the genes of ``X`` (samples by genes), or those flagged in ``mask``."""
+        """Score and rank the genes of ``X`` (samples by genes) for the classes ``y``.
+
+        ``batches`` names each sample's batch, and ``mask`` flags the candidate genes.
+        """
         check_parameters(self)
         self._check_parameters()
-        rng, device = seeded(self.random_state), resolve_device(self.device)
+        rng = seeded(self.random_state)
+        device = resolve_device(self.device)
         matrix, classes = self._read(X, y)
-        batch = batch_codes(batches, matrix.shape[0])[1]
-        rows = stratified_sample(classes.codes, MAX_SAMPLES, rng)
-        classes, batch = classes[rows], batch[rows]
-        classes.require_crossed(batch)
-        is_logged = self.log_base is not None and self.prepare == "auto"
-        sample, method = read_rows(matrix, rows, "none" if is_logged else self.prepare)
-        self.scale_ = prepared_scale(sample, method, self.log_base)
-        preparation = Preparation.fit(sample, method)
-        # Missing values have no order, so it then follows from what stands in for them.
-        genes = canonical_order(preparation(sample) if np.isnan(sample.data).any() else sample)
-        genes = genes[(preparation.usable if mask is None else preparation.usable & mask)[genes]]
-        sample = preparation(sample)
-        z, deviations = z_score(sample, genes, classes.codes, batch)
-        if not (varying := deviations > 0).all():
-            z, genes, deviations = z.genes(np.flatnonzero(varying)), genes[varying], deviations[varying]
-        self._check_counts(len(genes))
+        _, batches = batch_codes(batches, matrix.shape[0])
 
-        clusters = np.zeros(len(genes), dtype=np.int64)
-        if self.clustering not in (None, "none") and self.n_feature_clusters != 1:
-            n_clusters = None if self.n_feature_clusters == "auto" else int(self.n_feature_clusters)
-            clusters = cluster_genes(z, str(self.clustering), n_clusters, rng, device)
+        rows = stratified_sample(classes.codes, MAX_SAMPLES, rng)
+        classes = classes[rows]
+        batches = batches[rows]
+        classes.require_crossed(batches)
+        prepared, genes = self._prepare(matrix, rows, mask)
+        z, stds = z_score(prepared, genes, classes.codes, batches)
+        if not stds.all():
+            varying = np.flatnonzero(stds)
+            z = z.genes(varying)
+            genes = genes[varying]
+            stds = stds[varying]
+        self._check_enough_candidates(len(genes))
+
+        clusters = self._cluster_genes(z, rng, device)
         embedding = Embedding(self.embedding, self.n_components, self.gamma)
         scores = clearf_scores(z, classes.codes, clusters, embedding, rng)
-        order = np.argsort(-scores, kind="stable")
         if self.order == "cover":
-            order = covering_order(z, deviations, classes.codes, scores)
+            order = covering_order(z, stds, classes.codes, scores)
+        else:
+            order = np.argsort(-scores, kind="stable")
 
-        means = class_means(z, classes.codes) * deviations
-        groups, up = marked_classes(means)
+        means = class_means(z, classes.codes) * stds
+        groups, is_up = marked_classes(means)
         details = {
             "score": scores,
             "group": pd.Categorical.from_codes(groups, classes.names),
-            "direction": pd.Categorical.from_codes(up.astype(int), ["down", "up"]),
-            "log2_fold_change": log2_fold_changes(sample, genes, classes, means, groups, self.scale_),
+            "direction": pd.Categorical.from_codes(is_up.astype(int), ["down", "up"]),
+            "log2_fold_change": log2_fold_changes(prepared, genes, classes, means, groups, self.scale_),
             "cluster": clusters,
         }
-        self.preparation_, self.n_samples_, self.ranking_ = preparation, len(rows), genes[order]
         self.details_ = pd.DataFrame(details).iloc[order].reset_index(drop=True)
+        self.ranking_ = genes[order]
+        self.n_samples_ = len(rows)
         self.n_genes_ = self.n_genes or min(DEFAULT_N_GENES, len(genes))
-        self.scores_, self.clusters_ = np.full(matrix.shape[1], np.nan), np.full(matrix.shape[1], -1)
-        self.scores_[genes], self.clusters_[genes] = scores, clusters
+        self.scores_ = np.full(matrix.shape[1], np.nan)
+        self.scores_[genes] = scores
+        self.clusters_ = np.full(matrix.shape[1], -1)
+        self.clusters_[genes] = clusters
         return self
 
     def transform(self, X: Any) -> Any:
-        """The selected genes, in the order of their columns."""
+        """Return the selected genes, in the order of their columns."""
         if not self.prepared_output:
             return super().transform(X)
-        columns, matrix = self.get_support(indices=True), Matrix(self._validate(X, reset=False))
-        rows, _ = read_rows(matrix, np.arange(matrix.shape[0]), self.preparation_.method)
-        return self.preparation_(rows)[:, columns].toarray()
+        columns = self.get_support(indices=True)
+        matrix = Matrix(self._validate(X, reset=False))
+        values, _ = read_rows(matrix, np.arange(matrix.shape[0]), self.preparation_.method)
+        return self.preparation_(values)[:, columns].toarray()
+
+    def _prepare(
+        self, matrix: Matrix, rows: np.ndarray, mask: np.ndarray | None
+    ) -> tuple[sparse.csr_array, np.ndarray]:
+        """Fit the preparation. Return the prepared rows, and the candidates' columns in canonical order."""
+        is_logged = self.log_base is not None and self.prepare == "auto"
+        values, method = read_rows(matrix, rows, "none" if is_logged else self.prepare)
+        self.scale_ = prepared_scale(values, method, self.log_base)
+        self.preparation_ = Preparation.fit(values, method)
+        # Missing values have no order, so it then follows from what stands in for them.
+        has_missing = np.isnan(values.data).any()
+        genes = canonical_order(self.preparation_(values) if has_missing else values)
+        is_candidate = self.preparation_.usable if mask is None else self.preparation_.usable & mask
+        return self.preparation_(values), genes[is_candidate[genes]]
+
+    def _cluster_genes(self, z: ZScores, rng: np.random.Generator, device: torch.device) -> np.ndarray:
+        if self.clustering in (None, "none") or self.n_feature_clusters == 1:
+            return np.zeros(z.shape[1], dtype=np.int64)
+        n_clusters = None if self.n_feature_clusters == "auto" else int(self.n_feature_clusters)
+        return cluster_genes(z, str(self.clustering), n_clusters, rng, device)
 
     def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self)
+        check_is_fitted(self, "ranking_")
         return np.isin(np.arange(self.n_features_in_), self.ranking_[: self.n_genes_])
 
     def _validate(self, X: Any, *, reset: bool) -> np.ndarray | sparse.csr_array:
@@ -165,10 +229,10 @@ class ClearF(SelectorMixin, BaseEstimator):
         matrix = X if isinstance(X, Matrix) else Matrix(self._validate(X, reset=True))
         self.n_features_in_ = matrix.shape[1]
         if y is None:
-            raise ValueError("ClearF requires y to be passed, but the target y is None.")
+            raise InputError("ClearF requires y to be passed, but the target y is None.")
         classes = as_classes(y if isinstance(y, Classes | pd.Series | pd.Categorical) else column_or_1d(y))
         if len(classes.codes) != matrix.shape[0]:
-            raise ValueError(f"X has {matrix.shape[0]} samples, but y has {len(classes.codes)} labels.")
+            raise InputError(f"X has {matrix.shape[0]} samples, but y has {len(classes.codes)} labels.")
         return matrix, classes
 
     def _check_parameters(self) -> None:
@@ -177,16 +241,17 @@ class ClearF(SelectorMixin, BaseEstimator):
         check_choice("order", self.order, ("cover", "score"))
         check_count("n_components", self.n_components)
         if self.gamma is not None and not 0 < self.gamma < np.inf:
-            raise ValueError(f"gamma={self.gamma!r} must be a positive number, or None.")
+            raise InputError(Argument("gamma", self.gamma), " must be a positive number, or None.")
         if self.log_base is not None and not (1 < self.log_base <= 10 and self.prepare in ("auto", "none")):
-            raise ValueError(
-                f"log_base={self.log_base!r} must be above 1 and at most 10, and is only for values "
-                "that are logged already."
+            raise InputError(
+                Argument("log_base", self.log_base),
+                " must be above 1 and at most 10, and is only for values that are logged already.",
             )
 
-    def _check_counts(self, n_candidates: int) -> None:
+    def _check_enough_candidates(self, n_candidates: int) -> None:
         if not n_candidates:
-            raise MatrixError("has no candidate gene that varies. Widen mask_var, or check the matrix")
+            remedy = "Widen ", Argument("mask_var"), ", or check the matrix."
+            raise MatrixError("has no candidate gene that varies", remedy)
         if self.n_genes is not None:
             check_count("n_genes", self.n_genes, maximum=n_candidates, of="candidate genes")
         if self.n_feature_clusters != "auto":
@@ -197,5 +262,6 @@ class ClearF(SelectorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags

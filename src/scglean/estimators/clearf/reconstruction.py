@@ -1,25 +1,36 @@
-"""The ClearF score: reconstruction error over all samples, less that of each class fitted alone.
+"""The ClearF score: the reconstruction error over all samples, less that of each class fitted alone.
 
-A reconstruction is linear in the gene: x̂ = Σ h u uᵀx over a few orthonormal vectors u of samples.
-Its error is R = ‖x‖² − Σ h (2 − h) (uᵀx)². The ‖x‖² of the classes add up to that of all samples,
-so the score needs only the second term, and no reconstruction is ever formed.
+A reconstruction is linear in the gene: x̂ = Σ h u uᵀx over a few orthonormal vectors u of samples, each
+with a shrinkage h. Its error is R = ‖x‖² − Σ h (2 − h) (uᵀx)². The ‖x‖² of the classes add up to that
+of all samples, so the score needs only the second term, and no reconstruction is ever formed.
 """
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import torch
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from scglean._matrix.sampling import uniform_sample
 from scglean.estimators.clearf.z_scores import ZScores
+from scglean.estimators.selection.cholesky import IncrementalCholesky
 
-#: Up to so many samples, kernel PCA is exact. Above, so many are Nyström's landmarks.
-MAX_EXACT, LANDMARKS = 500, 256
-#: Of the pre-image's kernel ridge regression, as in scikit-learn's ``KernelPCA``.
-RIDGE = 1.0
+#: Kernel PCA is exact up to so many samples. With more, Nyström's method uses some of them as landmarks.
+_MAX_EXACT_SAMPLES = 500
+_N_LANDMARKS = 256
+#: Up to so many samples, a full eigendecomposition is used in place of Lanczos iterations.
+_MAX_EIGH_SAMPLES = 100
+#: The penalty of the pre-image's kernel ridge regression, as in scikit-learn's ``KernelPCA``.
+_PRE_IMAGE_RIDGE = 1.0
+#: Added to a kernel's diagonal, since identical samples make it singular.
+_JITTER = 1e-3
+
+#: Multiplies the samples' kernel matrix by an (n_samples, n_vectors) array.
+KernelProduct: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -34,91 +45,114 @@ class Embedding:
 def clearf_scores(
     z: ZScores, classes: np.ndarray, clusters: np.ndarray, embedding: Embedding, rng: np.random.Generator
 ) -> np.ndarray:
-    """Each gene's score, computed within its cluster."""
-    scores = np.zeros(z.shape[1])
-    members = [np.flatnonzero(classes == code) for code in np.unique(classes)]
+    """Return each gene's score R_all − Σ R_class, computed within its cluster of genes."""
+    class_rows = [np.flatnonzero(classes == code) for code in np.unique(classes)]
     gene_sets = [np.flatnonzero(clusters == cluster) for cluster in np.unique(clusters)]
+    seeds = rng.integers(2**31, size=len(gene_sets))  # one each, so that threads change no result
 
-    def of_cluster(part: ZScores, seed: int) -> np.ndarray:
-        own = np.random.default_rng(seed)
-        by_class = sum(explained(part.rows(rows), embedding, own) for rows in members)
-        return by_class - explained(part, embedding, own)
+    def score_cluster(cluster: ZScores, seed: int) -> np.ndarray:
+        cluster_rng = np.random.default_rng(seed)
+        by_class = sum(explained_squares(cluster.rows(rows), embedding, cluster_rng) for rows in class_rows)
+        return by_class - explained_squares(cluster, embedding, cluster_rng)
 
     # Small problems are mostly Python, which threads only slow down.
-    with ThreadPoolExecutor(torch.get_num_threads() if len(classes) > MAX_EXACT else 1) as pool:
-        found = pool.map(of_cluster, z.split(gene_sets), rng.integers(2**31, size=len(gene_sets)))
-        scores[np.concatenate(gene_sets)] = np.concatenate(list(found))
+    n_threads = torch.get_num_threads() if len(classes) > _MAX_EXACT_SAMPLES else 1
+    with ThreadPoolExecutor(n_threads) as pool:
+        cluster_scores = list(pool.map(score_cluster, z.split(gene_sets), seeds))
+    scores = np.zeros(z.shape[1])
+    scores[np.concatenate(gene_sets)] = np.concatenate(cluster_scores)
     return scores
 
 
-def explained(z: ZScores, embedding: Embedding, rng: np.random.Generator) -> np.ndarray:
-    """‖x‖² − R for each gene."""
+def explained_squares(z: ZScores, embedding: Embedding, rng: np.random.Generator) -> np.ndarray:
+    """Return ‖x‖² − R for each gene: the sum of squares that its reconstruction accounts for."""
     n_samples, n_genes = z.shape
     if embedding.kind == "linear":
-        components, _ = _leading(lambda v: z.times(z.projected(v).T), n_samples, embedding, rng)
-        basis = np.column_stack([np.full(n_samples, n_samples**-0.5), components])
+        components, _ = _kernel_pca(_linear_kernel(z), n_samples, embedding.n_components, rng)
+        constant = np.full(n_samples, n_samples**-0.5)  # reconstructs the gene's mean
+        basis = np.column_stack([constant, components])
         return (z.projected(basis).astype(np.float64) ** 2).sum(0)
+
     gamma = embedding.gamma or 1 / n_genes
-    components, variances = _leading(_rbf_kernel(z, gamma, rng), n_samples, embedding, rng)
+    components, variances = _kernel_pca(_rbf_kernel(z, gamma, rng), n_samples, embedding.n_components, rng)
     basis, eigenvalues = _pre_image_spectrum(components * np.sqrt(variances), gamma)
-    shrinkage = eigenvalues / (eigenvalues + RIDGE)
+    shrinkage = eigenvalues / (eigenvalues + _PRE_IMAGE_RIDGE)
     return (shrinkage * (2 - shrinkage)) @ z.projected(basis).astype(np.float64) ** 2
 
 
-def _rbf_kernel(z: ZScores, gamma: float, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
-    """The product with the samples' kernel matrix, or with Nyström's C W⁻¹ Cᵀ in its place."""
-    n_samples, lengths = z.shape[0], z.squared_lengths()
-    marks = np.sort(rng.choice(n_samples, n_samples if n_samples <= MAX_EXACT else LANDMARKS, replace=False))
-    kernel = z.times(np.ascontiguousarray(z.rows(marks).dense().T * (2 * gamma)))
-    kernel -= gamma * lengths[:, None]
-    kernel -= gamma * lengths[marks]
-    np.exp(kernel.clip(-30, 0, out=kernel), out=kernel)  # lower, products would be denormal and slow
-    if n_samples <= MAX_EXACT:
-        return kernel.astype(np.float64).__matmul__
-    inner = cho_factor(kernel[marks].astype(np.float64) + 1e-3 * np.eye(LANDMARKS), check_finite=False)
+def _linear_kernel(z: ZScores) -> KernelProduct:
+    """Return the product with Z Zᵀ."""
+    return lambda vectors: z.times(z.projected(vectors).T)
 
-    def times(vectors: np.ndarray) -> np.ndarray:
-        weights = cho_solve(inner, kernel.T @ vectors.astype(np.float32), check_finite=False)
+
+def _rbf_kernel(z: ZScores, gamma: float, rng: np.random.Generator) -> KernelProduct:
+    """Return the product with the samples' RBF kernel, or with Nyström's C W⁻¹ Cᵀ in its place.
+
+    C is the kernel between all samples and the landmarks, and W that among the landmarks.
+    """
+    n_samples = z.shape[0]
+    is_exact = n_samples <= _MAX_EXACT_SAMPLES
+    landmarks = uniform_sample(n_samples, n_samples if is_exact else _N_LANDMARKS, rng)
+
+    # −γ ‖x − y‖² = 2γ xᵀy − γ ‖x‖² − γ ‖y‖²
+    squared_norms = z.squared_row_norms()
+    exponents = z.times(np.ascontiguousarray(z.rows(landmarks).dense().T * (2 * gamma)))
+    exponents -= gamma * squared_norms[:, None]
+    exponents -= gamma * squared_norms[landmarks]
+    exponents.clip(-30, 0, out=exponents)  # lower, products would be denormal and slow
+    kernel = np.exp(exponents, out=exponents)
+    if is_exact:
+        exact_kernel = kernel.astype(np.float64)
+        return lambda vectors: exact_kernel @ vectors
+
+    among_landmarks = kernel[landmarks].astype(np.float64) + _JITTER * np.eye(_N_LANDMARKS)
+    factor = cho_factor(among_landmarks, check_finite=False)
+
+    def nystrom_product(vectors: np.ndarray) -> np.ndarray:
+        weights = cho_solve(factor, kernel.T @ vectors.astype(np.float32), check_finite=False)
         return kernel @ weights.astype(np.float32)
 
-    return times
+    return nystrom_product
 
 
-def _leading(
-    times: Callable[[np.ndarray], np.ndarray], n_samples: int, embedding: Embedding, rng: np.random.Generator
+def _kernel_pca(
+    kernel_product: KernelProduct, n_samples: int, n_components: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The leading eigenvectors and eigenvalues of a kernel, once centred. Null ones are dropped."""
-    n_wanted = embedding.n_components
+    """Return the leading eigenvectors and eigenvalues of the centred kernel. Null ones are dropped."""
 
-    def centred(vectors: np.ndarray) -> np.ndarray:
+    def centred_product(vectors: np.ndarray) -> np.ndarray:
         vectors = vectors.reshape(n_samples, -1)
-        product = times(vectors - vectors.mean(0)).astype(np.float64)
+        product = kernel_product(vectors - vectors.mean(0)).astype(np.float64)
         return product - product.mean(0)
 
-    if n_samples <= max(100, 2 * n_wanted):
-        values, vectors = np.linalg.eigh(centred(np.eye(n_samples)))
-    else:
+    def shifted_product(vector: np.ndarray) -> np.ndarray:
         # The shift keeps Lanczos going where the samples are identical and the kernel is null.
-        operator = LinearOperator((n_samples,) * 2, lambda v: centred(v).ravel() + 1e-3 * v, dtype=float)
-        start, n_vectors = rng.standard_normal(n_samples), max(10, 2 * n_wanted + 1)
-        values, vectors = eigsh(
-            operator, n_wanted, which="LA", v0=start, ncv=min(n_vectors, n_samples), tol=1e-5
+        return centred_product(vector).ravel() + _JITTER * vector
+
+    if n_samples <= max(_MAX_EIGH_SAMPLES, 2 * n_components):
+        eigenvalues, eigenvectors = np.linalg.eigh(centred_product(np.eye(n_samples)))
+    else:
+        operator = LinearOperator((n_samples, n_samples), shifted_product, dtype=float)
+        start = rng.standard_normal(n_samples)
+        n_lanczos_vectors = min(max(10, 2 * n_components + 1), n_samples)
+        eigenvalues, eigenvectors = eigsh(
+            operator, n_components, which="LA", v0=start, ncv=n_lanczos_vectors, tol=1e-5
         )
-        values -= 1e-3
-    kept = np.flatnonzero(values > 1e-5 * max(values.max(), 1))[-n_wanted:]
-    return vectors[:, kept], values[kept]
+        eigenvalues -= _JITTER
+    is_null = eigenvalues <= 1e-5 * max(eigenvalues.max(), 1)
+    kept = np.flatnonzero(~is_null)[-n_components:]
+    return eigenvectors[:, kept], eigenvalues[kept]
 
 
 def _pre_image_spectrum(embedded: np.ndarray, gamma: float) -> tuple[np.ndarray, np.ndarray]:
-    """Eigenvectors and eigenvalues of the embedded samples' RBF kernel, by pivoted Cholesky.
+    """Return the eigenvectors and eigenvalues of the embedded samples' RBF kernel, by pivoted Cholesky.
 
     The kernel of a few dimensions has very low rank: under ten columns for one component.
     """
-    factor, unexplained = np.empty((0, len(embedded))), np.ones(len(embedded))
-    while unexplained.sum() > 1e-6 and len(factor) < MAX_EXACT:
-        pivot = unexplained.argmax()
-        column = np.exp(-gamma * ((embedded - embedded[pivot]) ** 2).sum(1)) - factor[:, pivot] @ factor
-        factor = np.vstack([factor, column / np.sqrt(unexplained[pivot])])
-        unexplained = np.maximum(unexplained - factor[-1] ** 2, 0)
-    vectors, singular_values, _ = np.linalg.svd(factor.T, full_matrices=False)
-    return vectors, singular_values**2
+    cholesky = IncrementalCholesky(np.ones(len(embedded)), _MAX_EXACT_SAMPLES, min_variance=0)
+    while cholesky.residual_variances.sum() > 1e-6 and cholesky.rank < _MAX_EXACT_SAMPLES:
+        pivot = int(cholesky.residual_variances.argmax())
+        squared_distances = ((embedded - embedded[pivot]) ** 2).sum(1)
+        cholesky.add(pivot, np.exp(-gamma * squared_distances))
+    eigenvectors, singular_values, _ = np.linalg.svd(cholesky.factor.T, full_matrices=False)
+    return eigenvectors, singular_values**2

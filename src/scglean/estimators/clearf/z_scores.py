@@ -6,93 +6,120 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-#: Share of non-zeros above which a dense matrix is no larger than a sparse one.
-_DENSE_FROM = 0.5
+#: From this share of non-zeros on, a dense matrix is no larger than a sparse one.
+_MIN_DENSE_SHARE = 0.5
+#: A variance below this share of a gene's mean square is rounding error.
+_MIN_VARIANCE_SHARE = 1e-5
 
 
 @dataclass(frozen=True)
 class ZScores:
-    """The matrix ``values - design @ offsets``. Dense values have had their offsets taken off."""
+    """The matrix Z = ``values - design @ offsets``, which is not formed, since that would fill in the zeros.
 
-    values: np.ndarray | sparse.csr_array  #: (n_samples, n_genes)
-    design: np.ndarray  #: (n_samples, n_batches) of 0 and 1
-    offsets: np.ndarray  #: (n_batches, n_genes)
+    Dense values have had their offsets taken off already, and their ``design`` has no columns.
+    """
+
+    values: np.ndarray | sparse.csr_array  #: (n_samples, n_genes), scaled but not centred
+    design: np.ndarray  #: (n_samples, n_batches), 1 for the sample's batch and 0 for the others
+    offsets: np.ndarray  #: (n_batches, n_genes), each gene's mean plus the batch's effect
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """(n_samples, n_genes)"""
+        """The numbers of samples and of genes."""
         return self.values.shape
 
     def rows(self, rows: np.ndarray) -> "ZScores":
-        """These samples alone, on the scale of all."""
+        """Return these samples alone, still on the scale of all."""
         return ZScores(self.values[rows], self.design[rows], self.offsets)
 
     def genes(self, columns: np.ndarray) -> "ZScores":
-        """These genes alone."""
+        """Return these genes alone."""
         return next(self.split([columns]))
 
     def split(self, gene_sets: list[np.ndarray]) -> Iterator["ZScores"]:
-        """One matrix for each set of columns."""
+        """Yield one matrix for each set of columns."""
         values = self.values
         if isinstance(values, sparse.csr_array) and len(gene_sets) > 2:
-            values = values.tocsc()
+            values = values.tocsc()  # one conversion costs less than many slices across the rows
         for columns in gene_sets:
             part = values.take(columns, 1) if isinstance(values, np.ndarray) else values[:, columns].tocsr()
             yield ZScores(part, self.design, self.offsets[:, columns])
 
     def dense(self) -> np.ndarray:
-        """The z-scores themselves."""
+        """Return Z itself."""
         if isinstance(self.values, np.ndarray):
             return self.values
         return self.values.toarray() - self.design @ self.offsets
 
     def times(self, right: np.ndarray) -> np.ndarray:
-        """``Z @ right``"""
+        """Return ``Z @ right``."""
         product = self.values @ right
         if len(self.offsets):
             product -= self.design @ (self.offsets @ right)
         return product
 
     def projected(self, basis: np.ndarray) -> np.ndarray:
-        """``basis.T @ Z``, for a basis of (n_samples, n_vectors)."""
+        """Return ``basis.T @ Z``, for a basis of shape (n_samples, n_vectors)."""
         basis = basis.astype(np.float32)
         return basis.T @ self.values - (basis.T @ self.design) @ self.offsets
 
-    def squared_lengths(self) -> np.ndarray:
-        """Of each row."""
+    def squared_row_norms(self) -> np.ndarray:
+        """Return each sample's sum of squared z-scores."""
         if isinstance(self.values, np.ndarray):
             return np.einsum("ij,ij->i", self.values, self.values)
-        cross = (self.offsets**2).sum(1) - 2 * (self.values @ self.offsets.T)
-        return (self.values**2).sum(1) + (self.design * cross).sum(1)
+        offset_terms = (self.offsets**2).sum(1) - 2 * (self.values @ self.offsets.T)
+        return (self.values**2).sum(1) + (self.design * offset_terms).sum(1)
 
 
 def z_score(
     prepared: sparse.csr_array, genes: np.ndarray, classes: np.ndarray, batches: np.ndarray
 ) -> tuple[ZScores, np.ndarray]:
-    """The z-scores of ``genes``, and the standard deviations that they were divided by.
+    """Return the z-scores of the columns ``genes``, and the standard deviations that they were divided by.
 
-    A batch's effect is fitted beside the classes', so that a batch rich in one class keeps that
-    class's signal. A gene that follows the batch alone is left with a deviation and z-scores of 0.
+    A gene that follows the batch alone is left with a standard deviation and z-scores of 0.
     """
     design = (batches[:, None] == np.unique(batches)).astype(np.float32)
-    dense = prepared.nnz >= _DENSE_FROM * np.prod(prepared.shape)
-    values = prepared.toarray().take(genes, 1) if dense else prepared[:, genes]
-    if dense:
-        values -= values.mean(0, dtype=np.float64).astype(np.float32)
-    both = np.column_stack([design, classes[:, None] == np.unique(classes)[1:]]).astype(np.float32)
-    sums, sizes = (both.T @ values).astype(np.float64), design.sum(0, dtype=np.float64)
-    effects = np.linalg.solve((both.T @ both).astype(np.float64), sums)[: len(sizes)]
-    sums = sums[: len(sizes)]
-    offsets = effects + (sums.sum(0) - sizes @ effects) / len(design)
-    squares = (values**2).sum(0, dtype=np.float64)
-    variance = (squares - 2 * (offsets * sums).sum(0) + sizes @ offsets**2) / len(design)
-    deviation = np.sqrt(np.where(variance > 1e-5 * squares / len(design), variance, 0))
-    scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0).astype(np.float32)
-    if not dense:
+    is_dense = prepared.nnz >= _MIN_DENSE_SHARE * np.prod(prepared.shape)
+    if is_dense:
+        values = prepared.toarray().take(genes, 1)
+        values -= values.mean(0, dtype=np.float64).astype(np.float32)  # keeps the squares accurate
+    else:
+        values = prepared[:, genes]
+    offsets, stds = _offsets_and_stds(values, design, classes)
+    scale = np.divide(1, stds, out=np.zeros_like(stds), where=stds > 0).astype(np.float32)
+
+    if not is_dense:
         values.data *= scale[values.indices]
         values.sort_indices()  # sums then run in the genes' canonical order
-        return ZScores(values, design, (offsets * scale).astype(np.float32)), deviation
-    if len(sizes) > 1:
+        return ZScores(values, design, (offsets * scale).astype(np.float32)), stds
+    if design.shape[1] > 1:
         values -= design @ offsets.astype(np.float32)
     values *= scale
-    return ZScores(values, design[:, :0], np.empty((0, len(genes)), dtype=np.float32)), deviation
+    no_offsets = np.empty((0, len(genes)), dtype=np.float32)
+    return ZScores(values, design[:, :0], no_offsets), stds
+
+
+def _offsets_and_stds(
+    values: np.ndarray | sparse.csr_array, design: np.ndarray, classes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (n_batches, n_genes) offsets that centre the genes, and their standard deviations then.
+
+    The batches' effects are fitted by least squares beside the classes', so that a batch rich in one
+    class keeps that class's signal.
+    """
+    n_samples, n_batches = design.shape
+    class_indicators = classes[:, None] == np.unique(classes)[1:]
+    predictors = np.column_stack([design, class_indicators]).astype(np.float32)
+    sums = (predictors.T @ values).astype(np.float64)
+    gram = (predictors.T @ predictors).astype(np.float64)
+    batch_effects = np.linalg.solve(gram, sums)[:n_batches]
+
+    batch_sums = sums[:n_batches]
+    batch_sizes = design.sum(0, dtype=np.float64)
+    remaining_means = (batch_sums.sum(0) - batch_sizes @ batch_effects) / n_samples
+    offsets = batch_effects + remaining_means
+
+    squares = (values**2).sum(0, dtype=np.float64)
+    variances = (squares - 2 * (offsets * batch_sums).sum(0) + batch_sizes @ offsets**2) / n_samples
+    is_varying = variances > _MIN_VARIANCE_SHARE * squares / n_samples
+    return offsets, np.sqrt(np.where(is_varying, variances, 0))
