@@ -13,6 +13,7 @@ from scglean._torch.mlp import MLP
 from scglean._torch.optimisers import Adam
 from scglean._torch.step_loop import run_steps, warm_up_and_decay
 from scglean.estimators.clearf.z_scores import ZScores
+from scglean.estimators.metrics.noise_edge import noise_edge
 
 #: A gene's coordinates are so many leading principal components, of at most so many samples.
 _N_COMPONENTS = 32
@@ -70,7 +71,7 @@ def gene_coordinates(z: ZScores, rng: np.random.Generator) -> tuple[np.ndarray, 
     coordinates = z.projected(basis).T
     sums_of_squares, axes = np.linalg.eigh(coordinates.T.astype(np.float64) @ coordinates)
     coordinates = coordinates @ axes
-    n_above_noise = int((sums_of_squares > (np.sqrt(n_samples) + np.sqrt(n_genes)) ** 2).sum())
+    n_above_noise = int((sums_of_squares / n_samples > noise_edge(n_samples, n_genes)).sum())
 
     # At one length, a gene's place follows its pattern and not how much of it is noise.
     lengths = np.maximum(np.linalg.norm(coordinates, axis=1, keepdims=True), 1e-6)
