@@ -50,6 +50,25 @@ def test_a_gene_that_one_class_lacks_is_down_in_it(cells):
     assert row["log2_fold_change"] == pytest.approx(-3, abs=0.7)
 
 
+def test_the_fold_change_is_against_all_other_cells_or_samples(cells, bulk):
+    sg.tl.clearf_pp(cells, "type", clustering=None)
+    counts = cells.to_df()
+    normalised = counts.div(counts.sum(axis=1), axis=0) * counts.sum(axis=1).median()
+    for gene, row in sg.get.ranking(cells, "clearf").head(20).iterrows():
+        inside = cells.obs["type"] == row["group"]
+        ratio = normalised.loc[inside, gene].mean() / normalised.loc[~inside, gene].mean()
+        assert row["log2_fold_change"] == pytest.approx(np.log2(ratio), abs=0.05)
+
+    bulk.X = np.log2(bulk.X + 1)
+    bulk.obs["diagnosis"] = np.where(np.arange(40) < 6, "other", bulk.obs["diagnosis"])
+    sg.tl.clearf_pp(bulk, "diagnosis", clustering=None, log_base=2)
+    logs = bulk.to_df()
+    for gene, row in sg.get.ranking(bulk, "clearf").head(20).iterrows():
+        inside = bulk.obs["diagnosis"] == row["group"]
+        difference = logs.loc[inside, gene].mean() - logs.loc[~inside, gene].mean()
+        assert row["log2_fold_change"] == pytest.approx(difference, abs=1e-4)
+
+
 def test_a_batch_is_not_mistaken_for_the_class(bulk):
     bulk.obs["site"] = (bulk.obs["diagnosis"] == "tumour") ^ (np.arange(40) < 6)
     bulk.X[:, 30] *= np.where(bulk.obs["site"], 30, 1)

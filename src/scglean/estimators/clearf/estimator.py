@@ -23,11 +23,11 @@ from scglean._matrix.matrix import Matrix
 from scglean._matrix.sampling import stratified_sample
 from scglean._scale.preparation import Preparation, prepared_scale, read_rows
 from scglean._torch.device import resolve_device
+from scglean.estimators.clearf.effects import describe_effects
 from scglean.estimators.clearf.gene_clusters import cluster_genes
-from scglean.estimators.clearf.order import class_means, covering_order, marked_classes
+from scglean.estimators.clearf.order import class_means, covering_order
 from scglean.estimators.clearf.reconstruction import Embedding, clearf_scores
 from scglean.estimators.clearf.z_scores import ZScores, z_score
-from scglean.estimators.metrics.fold_change import log2_fold_changes
 from scglean.estimators.selection.candidates import canonical_order
 
 #: At most so many labelled samples are scored. Of more, the largest classes are cut down.
@@ -171,15 +171,10 @@ class ClearF(SelectorMixin, BaseEstimator):
             order = np.argsort(-scores, kind="stable")
 
         means = class_means(z, classes.codes) * stds
-        groups, is_up = marked_classes(means)
-        details = {
-            "score": scores,
-            "group": pd.Categorical.from_codes(groups, classes.names),
-            "direction": pd.Categorical.from_codes(is_up.astype(int), ["down", "up"]),
-            "log2_fold_change": log2_fold_changes(prepared, genes, classes, means, groups, self.scale_),
-            "cluster": clusters,
-        }
-        self.details_ = pd.DataFrame(details).iloc[order].reset_index(drop=True)
+        details = describe_effects(prepared, genes, classes, means, self.scale_)
+        details.insert(0, "score", scores)
+        details["cluster"] = clusters
+        self.details_ = details.iloc[order].reset_index(drop=True)
         self.ranking_ = genes[order]
         self.n_samples_ = len(rows)
         self.n_genes_ = self.n_genes or min(DEFAULT_N_GENES, len(genes))

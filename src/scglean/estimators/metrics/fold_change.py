@@ -1,41 +1,32 @@
-"""How much higher a gene is in its class than in the others."""
+"""The one definition of ``log2_fold_change``: a gene in its group against all other cells or samples."""
 
 import numpy as np
-from scipy import sparse
-
-from scglean._labels.classes import Classes
-from scglean._matrix.matrix import with_values
-from scglean._matrix.moments import group_sums
-from scglean._scale.detection import Scale, looks_bulk
 
 
-def log2_fold_changes(
-    prepared: sparse.csr_array,
-    genes: np.ndarray,
-    classes: Classes,
-    means: np.ndarray,
-    groups: np.ndarray,
-    scale: Scale,
+def log2_fold_change(
+    sums: np.ndarray, sizes: np.ndarray, groups: np.ndarray, *, log_base: float | None = None
 ) -> np.ndarray:
-    """For each of ``genes``, its class in ``groups`` against the mean of the other classes.
+    """Return log2 of each gene's mean in its group over its mean in all other cells or samples.
 
-    In bulk data it is the difference of the log ``means`` (n_classes, n_genes). The mean log of
-    cells, mostly zeros, understates a change, so theirs is the ratio of mean expression, with one
-    molecule added to each side. So is that of values that were left unlogged. Z-scores and
-    residuals have lost their unit, and get NaN.
+    As in scanpy, the others are pooled, so a large group counts for more among them than a small one.
+    If there are no others, the result is NaN.
+
+    Parameters
+    ----------
+    sums
+        The (n_groups, n_genes) sums of expression in each group.
+    sizes
+        The number of cells or samples in each group.
+    groups
+        For each gene, the group that is compared with the rest.
+    log_base
+        The base, if the sums are of logarithms. The means are then geometric, as is usual for bulk data.
+        Otherwise one molecule is added to each side's sum, so that a side of zeros gives a finite change.
     """
-    n_classes, places = len(classes.names), np.arange(len(genes))
-
-    def sides(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        inside = table[groups, places]
-        return inside, (table.sum(0) - inside) / (n_classes - 1)
-
-    if scale.base is None and scale.kind == "scaled":
-        return np.full(len(genes), np.nan)
-    if scale.base is not None and (looks_bulk(prepared) or scale.kind == "scaled"):
-        return np.subtract(*sides(means)) * np.log2(scale.base)
-    linear = prepared.data.clip(0) if scale.base is None else np.expm1(prepared.data * np.log(scale.base))
-    levels = group_sums(with_values(prepared, linear), classes.codes, n_classes)[:, genes]
-    inside, outside = sides(levels / classes.sizes[:, None])
-    molecule = 1 / classes.sizes[groups]
-    return np.log2((inside + molecule) / (np.maximum(outside, 0) + molecule))
+    sum_in = sums[groups, np.arange(len(groups))]
+    sum_out = sums.sum(0) - sum_in
+    n_in = np.where(sizes > 0, sizes, 1)[groups]
+    n_out = np.where(n_in < sizes.sum(), sizes.sum() - n_in, np.nan)
+    if log_base is not None:
+        return (sum_in / n_in - sum_out / n_out) * np.log2(log_base)
+    return np.log2((sum_in + 1) / n_in) - np.log2((sum_out + 1) / n_out)

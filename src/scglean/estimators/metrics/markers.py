@@ -1,4 +1,4 @@
-"""What a gene says about groups of cells. No p-values: the groups may come from these genes."""
+"""What a gene says about groups of cells. There are no p-values, as the groups may come from these genes."""
 
 import numpy as np
 import pandas as pd
@@ -7,13 +7,14 @@ from scipy.special import entr
 
 from scglean._matrix.matrix import per_entry, with_values
 from scglean._matrix.moments import group_sums
+from scglean.estimators.metrics.fold_change import log2_fold_change
 
 
 def cluster_specific_score(means: np.ndarray) -> np.ndarray:
-    """1 − √JSD, in bits, between a gene's profile and expression in its highest group alone.
+    """Return 1 − √JSD, in bits, between each gene's profile and expression in its highest group alone.
 
-    ``means`` is (n_groups, n_genes). The divergence from a single group depends only on that
-    group's share, and falls as the share rises, so the highest group gives the largest score.
+    ``means`` is (n_groups, n_genes). The Jensen–Shannon divergence from a single group depends only on
+    that group's share, and falls as the share rises, so the highest group gives the largest score.
     """
     share = means.max(0) / np.maximum(means.sum(0), 1e-300)
     divergence = entr((1 + share) / 2) + (1 - share) * np.log(2) / 2 - entr(share) / 2
@@ -23,29 +24,31 @@ def cluster_specific_score(means: np.ndarray) -> np.ndarray:
 def describe_markers(
     log_normalised: sparse.csr_array, groups: np.ndarray, names: list[str], weights: np.ndarray
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """For each gene, the group in which it is highest and by how much; and the groups' mean log values.
+    """Tell, for each gene, in which group it is highest and by how much.
 
-    ``groups`` holds each cell's index into ``names``, and each cell counts by its weight. The fold
-    change is of mean normalised expression, inside the group over outside it, with one molecule
-    added to each side.
+    ``groups`` holds each cell's index into ``names``, and each cell counts by its weight. Returns a table
+    with a row for each gene, and the (n_groups, n_genes) mean log values.
     """
-    n_groups, genes = len(names), np.arange(log_normalised.shape[1])
-    sizes, of_entry = np.bincount(groups, weights, n_groups), per_entry(log_normalised, weights)
-    logs, levels, expressing = (
-        group_sums(with_values(log_normalised, values * of_entry), groups, n_groups)
-        for values in (log_normalised.data, np.expm1(log_normalised.data), 1)
-    )
+    entry_weights = per_entry(log_normalised, weights)
+
+    def weighted_sums(entries: np.ndarray | int) -> np.ndarray:
+        return group_sums(with_values(log_normalised, entries * entry_weights), groups, len(names))
+
+    sizes = np.bincount(groups, weights, len(names))
     divisors = np.where(sizes > 0, sizes, 1)
-    means = logs / divisors[:, None]
-    best = means.argmax(0)
-    n_in = divisors[best]
+    log_means = weighted_sums(log_normalised.data) / divisors[:, None]
+    highest = log_means.argmax(0)
+    expression_sums = weighted_sums(np.expm1(log_normalised.data))
+
+    n_expressing = weighted_sums(1)
+    n_expressing_in = n_expressing[highest, np.arange(len(highest))]
+    n_in = divisors[highest]
     n_out = np.where(n_in < sizes.sum(), sizes.sum() - n_in, np.nan)
-    level_in, level_out = levels[best, genes], levels.sum(0) - levels[best, genes]
     table = {
-        "group": pd.Categorical.from_codes(best, names),
-        "log2_fold_change": np.log2((level_in + 1) / n_in) - np.log2((level_out + 1) / n_out),
-        "share_in": expressing[best, genes] / n_in,
-        "share_out": (expressing.sum(0) - expressing[best, genes]) / n_out,
-        "specificity": cluster_specific_score(levels / divisors[:, None]),
+        "group": pd.Categorical.from_codes(highest, names),
+        "log2_fold_change": log2_fold_change(expression_sums, sizes, highest),
+        "share_in": n_expressing_in / n_in,
+        "share_out": (n_expressing.sum(0) - n_expressing_in) / n_out,
+        "specificity": cluster_specific_score(expression_sums / divisors[:, None]),
     }
-    return pd.DataFrame(table), means
+    return pd.DataFrame(table), log_means
