@@ -20,6 +20,17 @@ def test_the_order_is_nested_and_every_type_comes_early(cells):
     assert len(set(types_marked(short.index[:4])) & {0, 1, 2, 3}) >= 3
 
 
+@pytest.mark.parametrize("n_base", [0, 40])
+def test_long_panels_are_nested_too(make_cells, n_base):
+    cells = make_cells(n_genes=1400)
+    base = cells.var_names[100 : 100 + n_base]
+    longest = design(cells, 600, base=base)
+    for n_genes in (150, 200, 450):
+        panel = design(cells, n_genes, base=base).query("selected")
+        assert list(panel.index) == list(longest.index[:n_genes])
+        assert list(panel["reason"]) == list(longest["reason"][:n_genes])
+
+
 def test_the_sheet_says_why_and_offers_substitutes(cells):
     sheet = design(cells, 4, gene_symbols="symbol").query("selected")
     counts = cells.to_df()

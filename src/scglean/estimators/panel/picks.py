@@ -41,7 +41,8 @@ def pick_markers(
     They add to the ``given`` columns. A logistic regression on the ``subsample`` chooses the first ones,
     and greedy separation on all ``cells`` continues.
     """
-    shortlist = pairs.shortlist(np.flatnonzero(merit), max(SHORTLIST_SIZE, 2 * n_genes), merit)
+    # The shortlist must not grow with n_genes, or a longer panel could start with other genes.
+    shortlist = pairs.shortlist(np.flatnonzero(merit), SHORTLIST_SIZE, merit)
     pool = np.concatenate([shortlist, given])
     given_in_pool = np.arange(len(shortlist), len(pool))
 

@@ -12,6 +12,7 @@ from scglean.estimators.selection.cholesky import IncrementalCholesky
 from scglean.estimators.selection.greedy import forward_selection
 
 #: The most variable genes are the candidates, and their principal components are to be explained.
+#: Their number does not depend on the panel's size, so that panels are nested.
 _N_CANDIDATES = 1000
 _N_COMPONENTS = 30
 #: The variance that is added to a gene's before it is standardised, so that faint genes stay faint.
@@ -32,7 +33,7 @@ def variation_order(
     is_candidate = allowed.copy()
     is_candidate[chosen] = False
     ranked = by_variability(values)
-    candidates = ranked[is_candidate[ranked]][: max(_N_CANDIDATES, 2 * n_genes)]
+    candidates = ranked[is_candidate[ranked]][:_N_CANDIDATES]
     if not len(candidates):
         return candidates
 
