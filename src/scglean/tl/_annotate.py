@@ -12,13 +12,17 @@ from scglean._adata.results import check_destination, read_result, result_groups
 from scglean._adata.source import Source, read_source
 from scglean._calls.arguments import seeded
 from scglean._calls.entry_point import entry_point
+from scglean._calls.messages import Argument, InputError, InputWarning, MissingResultError, Suggestion
 from scglean._matrix.sampling import stratified_sample
 from scglean._matrix.summary import Summary, summarise
 from scglean._scale.checks import require_counts
 
 UNKNOWN = "unknown"
-#: Cells of the reference and of the query that the model is fitted on.
-_REFERENCE_CELLS, _QUERY_CELLS = 10_000, 4000
+#: The model is fitted on at most so many cells of the reference and of the query.
+_MAX_REFERENCE_CELLS = 10_000
+_MAX_QUERY_CELLS = 4000
+#: What the usual arguments are called when they concern the reference.
+_REFERENCE_ARGUMENTS = {"layer": "reference_layer", "use_raw": "reference_use_raw"}
 
 
 @entry_point
@@ -47,32 +51,37 @@ def annotate(
     Parameters
     ----------
     query
-        Raw counts, from any technology. Features that the reference lacks, such as control probes,
-        are ignored.
+        The cells to label, as raw counts from any technology. Features that the reference lacks, such
+        as control probes, are ignored.
     reference
-        Raw counts with labels. It is not changed.
+        The labelled cells, as raw counts. It is not changed.
     key
-        A selector's result in ``reference``, whose selected and base genes are the panel. None
-        takes every shared gene.
+        The key of a selector's result in ``reference``, whose selected and base genes are the panel.
+        With None, every shared gene is used.
     groupby
-        The column of ``reference.obs`` to transfer; by default the one that the panel was designed for.
-    layer, use_raw
-        Where the query's counts are.
-    reference_layer, reference_use_raw
-        Where the reference's counts are; by default where the selector read them.
+        The column of ``reference.obs`` to transfer. By default it is the one that the panel was
+        designed for.
+    layer
+        The layer of ``query`` to read in place of ``X``.
+    use_raw
+        Whether to read ``query.raw.X`` in place of ``X``.
+    reference_layer
+        The layer of ``reference`` to read. By default its counts are read where the selector read them.
+    reference_use_raw
+        Whether to read ``reference.raw.X``, with the same default.
     gene_symbols
         A column of ``var``, in either data set, that has the other's names for the genes. The usual
         ones, such as ``gene_ids`` and ``feature_name``, are found without it.
     check_counts
-        Refuse values that do not look like counts.
+        Whether to refuse values that do not look like counts.
     key_added
-        The prefix of the results.
+        The key of the result in ``uns``, and the prefix of its columns.
     random_state
-        The seed.
+        The seed for sampling and simulating cells.
     progress
-        Show a bar while a large matrix is read.
+        Whether to show a progress bar while a large matrix is read.
     copy
-        Return a changed copy and leave ``query`` alone.
+        Whether to return a changed copy and leave ``query`` alone.
 
     Returns
     -------
@@ -83,12 +92,21 @@ def annotate(
     ``obs["predicted_confidence"]`` (float32)
         The probability that the label is right; 0 for an unknown cell.
     ``obsm["predicted_probabilities"]`` (float32)
-        Of each type, if the cell is of a known one.
+        The probability of each type, if the cell is of a known one.
     ``var["predicted_efficiency"]`` (float)
         The gene's counts in the query for one in the reference; NaN for a gene that was not used.
     ``uns["predicted"]``
         ``params``, ``groups`` (the columns of the probabilities), ``spillover`` (the model's ρ; NaN
         if the fit ran into its limit) and ``missing`` (the panel's genes that were not measured).
+
+    See Also
+    --------
+    scglean.tl.design_panel : Choose the genes to measure.
+
+    References
+    ----------
+    The model is scglean's own. Its probabilities are adjusted to the query's proportions as by
+    Saerens, Latinne and Decaestecker (2002), Neural Computation 14(1), 21-41.
 
     Examples
     --------
@@ -100,39 +118,32 @@ def annotate(
 
     check_destination(query, key_added, copy=copy)
     rng = seeded(random_state)
-    panel = None if key is None else _panel(reference, key)
-    groups = None if panel is None else result_groups(reference, panel)
-    if groupby is None and groups is not None:
-        groupby = groups.column
-    if groupby is None:
-        raise ValueError("Pass groupby, the column of reference.obs with the labels to transfer.")
-    symbols = gene_symbols
-    if panel is not None:
-        if symbols is None and panel["params"].get("gene_symbols") in reference.var.columns:
-            symbols = panel["params"]["gene_symbols"]
-        if reference_layer is None and reference_use_raw is None:
-            reference_layer, reference_use_raw = recorded_place(reference, panel) or (None, False)
-    ours = _read(reference, reference_layer, bool(reference_use_raw), symbols, query, progress)
-    theirs = _read(query, layer, use_raw, gene_symbols, reference, progress)
+    panel = None if key is None else _read_panel(reference, key)
+    groupby = _designed_for(reference, panel) if groupby is None else groupby
+    if panel is not None and reference_layer is None and reference_use_raw is None:
+        reference_layer, reference_use_raw = recorded_place(reference, panel) or (None, False)
+    symbols = _recorded_symbols(reference, panel) if gene_symbols is None else gene_symbols
+    reference_source = _read(reference, reference_layer, bool(reference_use_raw), symbols, query, progress)
+    query_source = _read(query, layer, use_raw, gene_symbols, reference, progress)
     classes = read_classes(reference, groupby)
-    our_genes, their_genes, missing = shared_genes(ours, theirs, key)
-    _counts(ours, "reference", rng, check_counts)
-    sample = _counts(theirs, "query", rng, check_counts).sample[:, their_genes]
-    rows = stratified_sample(classes.codes, _REFERENCE_CELLS, rng)
-    with theirs.explaining("annotate"):
+    reference_genes, query_genes, missing = shared_genes(reference_source, query_source, key)
+
+    _check_counts(reference_source, "reference", rng, check_counts)
+    query_sample = _check_counts(query_source, "query", rng, check_counts).sample[:, query_genes]
+    rows = stratified_sample(classes.codes, _MAX_REFERENCE_CELLS, rng)
+    with query_source.explaining("annotate"):
+        reference_sample = reference_source.matrix.take(rows, reference_genes)
         found = transfer_labels(
-            ours.matrix.take(rows, our_genes), classes.codes[rows], sample, theirs.matrix, their_genes, rng
+            reference_sample, classes.codes[rows], query_sample, query_source.matrix, query_genes, rng
         )
     if missing:
-        warnings.warn(
-            f"{len(missing)} of the panel's genes were not measured, and are left out: {missing[:10]}.",
-            stacklevel=2,
-        )
+        problem = f"{len(missing)} of the panel's genes were not measured, and are left out: {missing[:10]}."
+        warnings.warn(InputWarning(problem, is_recorded=True), stacklevel=2)
 
-    names = list(dict.fromkeys([*classes.names, UNKNOWN]))
+    names = classes.names if UNKNOWN in classes.names else [*classes.names, UNKNOWN]
     labels = pd.Categorical.from_codes(np.where(found.unknown, names.index(UNKNOWN), found.labels), names)
-    efficiency = np.full(len(theirs.genes), np.nan)
-    efficiency[their_genes[found.genes]] = found.assay.efficiency
+    efficiency = np.full(len(query_source.genes), np.nan)
+    efficiency[query_genes[found.genes]] = found.assay.efficiency
     params = {
         "key": key,
         "groupby": groupby,
@@ -152,39 +163,49 @@ def annotate(
         uns={"groups": classes.names, "spillover": found.assay.estimated_spillover, "missing": missing},
         obs={key_added: labels, f"{key_added}_confidence": found.confidence},
         obsm={f"{key_added}_probabilities": found.probabilities},
-        var={f"{key_added}_efficiency": theirs.to_var(efficiency)},
+        var={f"{key_added}_efficiency": query_source.to_var(efficiency)},
         copy=copy,
     )
 
 
-def _panel(reference: AnnData, key: str) -> dict:
+def _read_panel(reference: AnnData, key: str) -> dict:
     if key not in reference.uns:
-        raise KeyError(
-            f"reference.uns has no {key!r}. Run design_panel, or pass key=None to use every shared gene."
-        )
+        remedy = "Run design_panel, or pass ", Suggestion("key", None), " to use every shared gene."
+        raise MissingResultError(f"reference.uns has no {key!r}.", remedy=remedy)
     return read_result(reference, key, "ranking")
+
+
+def _designed_for(reference: AnnData, panel: dict | None) -> str:
+    """Return the column of ``reference.obs`` whose groups the panel was chosen to tell apart."""
+    groups = None if panel is None else result_groups(reference, panel)
+    if groups is None or groups.column is None:
+        raise InputError(
+            "Pass ", Argument("groupby"), ", the column of reference.obs with the labels to transfer."
+        )
+    return groups.column
+
+
+def _recorded_symbols(reference: AnnData, panel: dict | None) -> str | None:
+    """Return the ``gene_symbols`` that the panel was chosen with, if the reference still has that column."""
+    column = None if panel is None else panel["params"].get("gene_symbols")
+    return column if column in reference.var.columns else None
 
 
 def _read(
     adata: AnnData, layer: str | None, use_raw: bool, gene_symbols: str | None, other: AnnData, progress: bool
 ) -> Source:
-    """It is enough that one of the two has the column ``gene_symbols``."""
+    """Find one data set's matrix. It is enough that the ``other`` has the column ``gene_symbols``."""
     var = adata.raw.var if use_raw and adata.raw is not None else adata.var
     symbols = None if gene_symbols not in var.columns and gene_symbols in other.var.columns else gene_symbols
     return read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=symbols, progress=progress)
 
 
-def _counts(source: Source, side: str, rng: np.random.Generator, check_counts: bool) -> Summary:
-    """One checking pass, whose complaints say which of the two data sets is meant."""
+def _check_counts(source: Source, side: str, rng: np.random.Generator, check_counts: bool) -> Summary:
+    """Summarise and check a matrix in one pass. An error says which of the two data sets is meant."""
     try:
         with source.explaining("annotate"):
-            summary = summarise(source.matrix, rng, _QUERY_CELLS)
+            summary = summarise(source.matrix, rng, _MAX_QUERY_CELLS)
             require_counts(summary, check_scale=check_counts)
-    except ValueError as error:
-        message = str(error)
-        if side == "reference":
-            message = message.replace("pass layer=", "pass reference_layer=").replace(
-                "pass use_raw", "pass reference_use_raw"
-            )
-        raise ValueError(f"In the {side}: {message}") from None
+    except InputError as error:
+        raise error.within(f"In the {side}: ", _REFERENCE_ARGUMENTS if side == "reference" else {}) from None
     return summary

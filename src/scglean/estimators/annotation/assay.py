@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from scglean.estimators.annotation.mixture import DISPERSION, SCALES, log_likelihood
+from scglean.estimators.annotation.mixture import DISPERSION, SCALES, log_likelihood_by_scale
 
-#: The prior spread of the genes' log efficiencies.
-_SPREAD = 0.8
-_ITERATIONS = 20
+#: The prior standard deviation of the genes' log efficiencies.
+_EFFICIENCY_PRIOR_STD = 0.8
+_N_ITERATIONS = 20
 _MAX_SPILLOVER = 0.3
 
 
@@ -25,57 +25,63 @@ class Assay:
 
     @property
     def estimated_spillover(self) -> float:
-        """NaN where the fit ran into its limit, as it does for differences that the model lacks."""
+        """The spillover, or NaN if the fit hit its limit, as it does for differences the model lacks."""
         return self.spillover if self.spillover < _MAX_SPILLOVER else np.nan
 
     @property
-    def usual_scale(self) -> tuple[float, float]:
+    def log_scale_moments(self) -> tuple[float, float]:
         """The mean and variance of the cells' log scales."""
         centre = self.scale_weights @ np.log(SCALES)
         return centre, self.scale_weights @ (np.log(SCALES) - centre) ** 2
 
     def means(self, profiles: np.ndarray) -> np.ndarray:
-        """The reference's profiles as this assay would measure them."""
+        """Return the reference's profiles as this assay would measure them."""
         return self.efficiency * profiles + self.spillover * self.ambient
 
-    def measure(
+    def simulate(
         self, counts: np.ndarray, expected: np.ndarray, neighbours: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Reference cells, whose profiles are ``expected``, measured anew beside query cells.
+        """Simulate how this assay would measure reference cells that lie beside the cells ``neighbours``.
 
-        Molecules are thinned where the assay is less efficient. Where it is more, further ones are
-        drawn from the posterior of the cell's rate.
+        ``expected`` is each cell's profile. Molecules are thinned where the assay is less efficient.
+        Where it is more, further ones are drawn from the posterior of the cell's rate.
         """
-        centre, variance = self.usual_scale
+        centre, variance = self.log_scale_moments
         # The reference's cells bring about 0.1 of that variance with them.
         scale = rng.lognormal(centre, np.sqrt(max(variance - 0.1, 0.01)), (len(counts), 1))
-        share, whole = scale * self.efficiency, np.floor(counts + rng.random(counts.shape)).astype(np.int64)
+        efficiency = scale * self.efficiency
+        whole_counts = np.floor(counts + rng.random(counts.shape)).astype(np.int64)
         rate = rng.standard_gamma(DISPERSION + counts) * expected / (DISPERSION + expected)
-        stray = self.spillover * scale * (neighbours + self.ambient) / 2
-        return rng.binomial(whole, np.minimum(share, 1)) + rng.poisson(
-            np.maximum(share - 1, 0) * rate + stray
-        )
+        spilled = self.spillover * scale * (neighbours + self.ambient) / 2
+        kept = rng.binomial(whole_counts, np.minimum(efficiency, 1))
+        added = rng.poisson(np.maximum(efficiency - 1, 0) * rate + spilled)
+        return kept + added
 
 
-def fit_assay(query: np.ndarray, profiles: np.ndarray, sizes: np.ndarray, trust: np.ndarray) -> Assay:
-    """Expectation-maximisation, over the profiles' shares too: the query's composition is its own.
+def fit_assay(query: np.ndarray, profiles: np.ndarray, sizes: np.ndarray, cell_weights: np.ndarray) -> Assay:
+    """Fit the assay to the query's (n_cells, n_genes) counts by expectation-maximisation.
 
-    ``sizes`` are the profiles' cells in the reference, and ``trust`` is each query cell's weight.
+    The profiles' shares are fitted too, since the query has a composition of its own. ``sizes`` are the
+    profiles' numbers of cells in the reference.
     """
-    shares, ambient = sizes / sizes.sum(), query.mean(0)
+    shares = sizes / sizes.sum()
+    ambient = query.mean(0)
     depth = ambient.sum() / (shares @ profiles).sum()
-    weights, scale_weights = shares, softmax(-2 * np.log(SCALES) ** 2)
-    assay = Assay(np.full(query.shape[1], depth), 0.05, ambient, weights, scale_weights)
-    for _ in range(_ITERATIONS):
-        joint = log_likelihood(query, assay.means(profiles))
+    scale_weights = softmax(-2 * np.log(SCALES) ** 2)
+    assay = Assay(np.full(query.shape[1], depth), 0.05, ambient, shares, scale_weights)
+    for _ in range(_N_ITERATIONS):
+        joint = log_likelihood_by_scale(query, assay.means(profiles))
         joint += np.log(np.outer(assay.weights, assay.scale_weights)).astype(np.float32)
         joint = joint.reshape(len(query), -1)
         joint -= joint.max(1, keepdims=True)
         # The posterior is odds / totals. Dividing the small factors instead saves passes over the large one.
         odds = np.exp(np.maximum(joint, -30, out=joint), out=joint)
-        present, trusted = (np.array([trust > 0, trust]) / odds.sum(1)).astype(np.float32)
-        members, cells = ((w @ odds).astype(np.float64).reshape(-1, len(SCALES)) for w in (present, trusted))
-        molecules = (odds.T @ (query * trusted[:, None])).reshape(*members.shape, -1)
+        totals = odds.sum(1)
+        counted = ((cell_weights > 0) / totals).astype(np.float32)
+        weighted = (cell_weights / totals).astype(np.float32)
+        members = (counted @ odds).astype(np.float64).reshape(-1, len(SCALES))
+        cells = (weighted @ odds).astype(np.float64).reshape(-1, len(SCALES))
+        molecules = (odds.T @ (query * weighted[:, None])).reshape(*members.shape, -1)
         # No profile counts for more than 20 cells, so that the types agree on a gene's efficiency.
         votes = 1 / (1 + members.sum(1, keepdims=True) / 20)
         efficiency, spillover = _maximise(assay, profiles, cells * votes, molecules * votes[..., None])
@@ -88,16 +94,22 @@ def fit_assay(query: np.ndarray, profiles: np.ndarray, sizes: np.ndarray, trust:
 def _maximise(
     assay: Assay, profiles: np.ndarray, members: np.ndarray, molecules: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """One step of Fisher scoring on the logarithms of the efficiencies and of the spillover."""
+    """Take one step of Fisher scoring on the logarithms of the efficiencies and of the spillover."""
     means = assay.means(profiles)
     scaled = means[:, None] * SCALES[:, None]
     damping = DISPERSION / (DISPERSION + scaled)
     information = (members[..., None] * scaled * damping).sum(1)
     score = (molecules * damping).sum(1) - information
-    own, logs = assay.efficiency * profiles / means, np.log(assay.efficiency)
-    step = ((own * score).sum(0) - (logs - logs.mean()) / _SPREAD**2) / (
-        (own**2 * information).sum(0) + _SPREAD**-2
-    )
-    spill_step = ((1 - own) * score).sum() / (((1 - own) ** 2 * information).sum() + 1)
-    spillover = float(np.clip(assay.spillover * np.exp(np.clip(spill_step, -1, 1)), 1e-3, _MAX_SPILLOVER))
-    return np.exp(logs + np.clip(step, -1, 1)), spillover
+
+    own_share = assay.efficiency * profiles / means  # the rest of each mean is spillover
+    log_efficiency = np.log(assay.efficiency)
+    prior_pull = (log_efficiency - log_efficiency.mean()) / _EFFICIENCY_PRIOR_STD**2
+    efficiency_score = (own_share * score).sum(0) - prior_pull
+    efficiency_information = (own_share**2 * information).sum(0) + _EFFICIENCY_PRIOR_STD**-2
+    efficiency_step = np.clip(efficiency_score / efficiency_information, -1, 1)
+
+    spillover_score = ((1 - own_share) * score).sum()
+    spillover_information = ((1 - own_share) ** 2 * information).sum() + 1
+    spillover_step = np.clip(spillover_score / spillover_information, -1, 1)
+    spillover = np.clip(assay.spillover * np.exp(spillover_step), 1e-3, _MAX_SPILLOVER)
+    return np.exp(log_efficiency + efficiency_step), float(spillover)

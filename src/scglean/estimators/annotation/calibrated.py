@@ -17,12 +17,13 @@ _MODEL = make_pipeline(
 )
 #: Held-out simulated cells are easier than a query's: the panel was chosen on them, and the assay is
 #: known exactly. Without this factor, confidence was 3 points above accuracy on the benchmark sets.
-_CAUTION = 0.8
+_CONFIDENCE_SHRINKAGE = 0.8
 
 
 class CalibratedClassifier:
-    """Trained on simulated cells; tempered on held-out ones; given the query's own proportions.
+    """A classifier trained on simulated cells, with temperature scaling on held-out ones.
 
+    Its probabilities are then adjusted to the proportions of the types in the query.
     ``held_out`` flags rows of ``simulated``, and leaves some of every class.
     ``known`` flags the rows of ``query`` that are of one of these classes.
     """
@@ -35,29 +36,33 @@ class CalibratedClassifier:
         query: np.ndarray,
         known: np.ndarray,
     ) -> None:
-        features, n_classes = np.log1p(simulated), int(classes.max()) + 1
+        features = np.log1p(simulated)
+        n_classes = int(classes.max()) + 1
         trial = fit_predictor(_MODEL, features[~held_out], classes[~held_out], n_classes)
-        logits, truth = np.log(trial(features[held_out]) + 1e-30), classes[held_out]
+        logits = np.log(trial(features[held_out]) + 1e-30)
+        truth = classes[held_out]
         weights = 1 / np.bincount(truth)[truth]
 
-        def loss(sharpness: float) -> float:
-            return -weights @ log_softmax(sharpness * logits, axis=1)[np.arange(len(truth)), truth]
+        def loss(inverse_temperature: float) -> float:
+            return -weights @ log_softmax(inverse_temperature * logits, axis=1)[np.arange(len(truth)), truth]
 
         best = minimize_scalar(loss, bounds=(0.25, 2), method="bounded", options={"xatol": 0.01})
-        self.sharpness = _CAUTION * best.x
+        self.inverse_temperature = _CONFIDENCE_SHRINKAGE * best.x
         self.predict = fit_predictor(_MODEL, features, classes, n_classes)
-        logits, self.log_sizes = self._logits(query)[known], np.zeros(n_classes)
+        logits = self._logits(query)[known]
+        self.log_sizes = np.zeros(n_classes)
         for _ in range(30):  # Saerens, Latinne and Decaestecker's EM for a shift of the proportions
             self.log_sizes = np.log(softmax(logits + self.log_sizes, axis=1).sum(0) + 1)
 
     def __call__(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's label, and (n_cells, n_classes) probabilities.
+        """Return each cell's label, and the (n_cells, n_classes) probabilities.
 
         The label weighs the proportions by their square root. At full weight a rare type loses
         its doubtful cells to a common one, and macro-F1 falls.
         """
         logits = self._logits(counts)
-        return (logits + self.log_sizes / 2).argmax(1), softmax(logits + self.log_sizes, axis=1)
+        labels = (logits + self.log_sizes / 2).argmax(1)
+        return labels, softmax(logits + self.log_sizes, axis=1)
 
     def _logits(self, counts: np.ndarray) -> np.ndarray:
-        return self.sharpness * np.log(self.predict(np.log1p(counts)) + 1e-30)
+        return self.inverse_temperature * np.log(self.predict(np.log1p(counts)) + 1e-30)
