@@ -69,6 +69,16 @@ def test_the_fold_change_is_against_all_other_cells_or_samples(cells, bulk):
         assert row["log2_fold_change"] == pytest.approx(difference, abs=1e-4)
 
 
+def test_a_faint_gene_that_a_rare_class_lacks_does_not_rise_in_it(make_cells):
+    cells = make_cells(sizes=(150, 150, 150, 5))
+    counts = cells.X.toarray()
+    counts[:, 50] = (np.arange(455) % 20 == 0) & (cells.obs["type"] != "d")
+    cells.X = counts
+    sg.tl.clearf_pp(cells, "type", clustering=None)
+    row = sg.get.ranking(cells, "clearf").loc["g50"]
+    assert (row["group"], row["direction"], row["log2_fold_change"]) == ("d", "down", 0)
+
+
 def test_a_batch_is_not_mistaken_for_the_class(bulk):
     bulk.obs["site"] = (bulk.obs["diagnosis"] == "tumour") ^ (np.arange(40) < 6)
     bulk.X[:, 30] *= np.where(bulk.obs["site"], 30, 1)

@@ -29,6 +29,8 @@ def describe_effects(
         # The mean logarithm of cells, which are mostly zeros, would understate a change.
         sums = group_sums(_unlogged(prepared, scale.base), classes.codes, len(sizes))
         fold_changes = log2_fold_change(sums[:, genes], sizes, groups)
+        # In a rare class without counts of a faint gene, the added molecule would turn a fall into a rise.
+        fold_changes = np.where(is_up, fold_changes, np.minimum(fold_changes, 0))
     table = {
         "group": pd.Categorical.from_codes(groups, classes.names),
         "direction": pd.Categorical.from_codes(is_up.astype(int), ["down", "up"]),
