@@ -1,44 +1,99 @@
-"""Batches: laid over one another before the cells are clustered, and kept out of the genes."""
+"""Linked batches: laid over one another before the cells are clustered, and kept out of the genes."""
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from scglean._matrix.cells import Cells
 from scglean._matrix.moments import group_sums, mean_and_variance
+from scglean._matrix.storage import spans
 from scglean._scale.normalise import log_normalise
-from scglean._torch.k_means import k_means
+from scglean._torch.k_means import group_means
+from scglean.estimators.fssc.populations import distinct_groups, group_averaging, squared_distances
 
-#: Width of a neighbourhood, in units of cosine similarity.
-_WIDTH = 0.07
+#: Neighbours are sought among at most so many cells of each side, and at most so many pairs are kept.
+MAX_CELLS = 2000
+MAX_PAIRS = 1000
+#: A cell's neighbours on the other side, or a tenth of that side if this is fewer.
+N_NEIGHBOURS = 20
+#: A cell moves by the mean offset of so many paired cells near it.
+N_SMOOTHED = 30
+#: The first pairs join the facing edges of two clouds, so one move does not cover the whole offset.
+N_ITERATIONS = 3
+#: The squared difference of two groups' offsets may be this share of their squared distance. For two
+#: different types that are as far from each other as from a shared one, the share is 4/3.
+MAX_DISAGREEMENT = 0.4
 #: A gene is out if batches move it, within clusters, by more than this share of what clusters do.
 _BATCH_SHARE = 0.5
 
 
-def align(latent: Tensor, batches: np.ndarray, rng: np.random.Generator) -> Tensor:
-    """Subtract each batch's offset within soft neighbourhoods, as Harmony (Korsunsky et al. 2019) does.
+def align(latent: Tensor, batches: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> Tensor:
+    """Within each group of linked batches, move one batch after another onto the larger ones.
 
-    The offsets are local, since a condition changes some cell types and spares others, and a
-    type that only one batch has must stay where it is.
+    The offsets come from mutual nearest neighbours (Haghverdi et al. 2018). They are local, since a
+    condition changes some cell types and spares others. Cells of group -1 stay where they are.
     """
-    codes, n_batches = torch.from_numpy(batches), int(batches.max()) + 1
-    latent = aligned = latent - latent.mean(0)
-    centres = k_means(normalize(latent, dim=1), min(20, max(1, len(latent) // 30)), rng)[0]
-    members = [torch.nonzero(codes == batch)[:, 0] for batch in range(n_batches)]
-    shares = torch.bincount(codes)[:, None] / len(codes)
-    for _ in range(5):
-        points, appeal = normalize(aligned, dim=1), latent.new_ones(n_batches, len(centres))
-        for _ in range(5):  # a neighbourhood draws the batches that it is short of
-            weights = (points @ normalize(centres, dim=1).T / _WIDTH + appeal.log()[codes]).softmax(1)
-            present = torch.zeros_like(appeal).index_add_(0, codes, weights)
-            appeal = appeal.sqrt() * (shares * present.sum(0) + 1) / (present + 1)
-            centres = weights.T @ points
-        means = weights.T @ latent / (present.sum(0)[:, None] + 1e-9)
-        aligned = latent.clone()
-        for rows, n in zip(members, present[:, :, None], strict=True):
-            aligned[rows] -= weights[rows] @ ((weights[rows].T @ latent[rows] - n * means) / (n + 1))
+    aligned = latent.clone()
+    for group in np.unique(groups[groups >= 0]):
+        rows = np.flatnonzero(groups == group)
+        codes, sizes = np.unique(batches[rows], return_counts=True)
+        largest, *others = codes[np.argsort(-sizes, kind="stable")]
+        placed = rows[batches[rows] == largest]
+        for code in others:
+            moving = rows[batches[rows] == code]
+            reference = aligned[rng.permutation(placed)[:MAX_CELLS]]
+            aligned[moving] = _move_onto(reference, latent[moving], rng)
+            placed = np.concatenate([placed, moving])
     return aligned
+
+
+def _move_onto(reference: Tensor, points: Tensor, rng: np.random.Generator) -> Tensor:
+    """Subtract a batch's offsets. A cell without a counterpart moves as the paired cells nearest to it do."""
+    sampled = torch.from_numpy(rng.permutation(len(points))[:MAX_CELLS])
+    moved = points.clone()
+    for _ in range(N_ITERATIONS):
+        pairs = _mutual_neighbours(moved[sampled], reference)
+        pairs = pairs[rng.permutation(len(pairs))[:MAX_PAIRS]]
+        own = sampled[pairs[:, 0]]
+        counterparts = reference[pairs[:, 1]]
+        kept = _consistent_pairs(moved[own].double().numpy(), counterparts.double().numpy(), rng)
+        anchors, anchor_of_pair = own[kept].unique(return_inverse=True)
+        offsets = group_means(counterparts[kept], anchor_of_pair, len(anchors)) - moved[anchors]
+        for rows in spans(len(points), MAX_CELLS):
+            distances = torch.cdist(points[rows], points[anchors])
+            nearest = distances.topk(min(N_SMOOTHED, len(anchors)), largest=False).indices
+            moved[rows] += offsets[nearest].mean(1)
+    return moved
+
+
+def _mutual_neighbours(points: Tensor, reference: Tensor) -> Tensor:
+    """(n_pairs, 2) rows of ``points`` and ``reference`` that are among each other's nearest."""
+    distances = torch.cdist(points, reference)
+    mutual = torch.ones_like(distances, dtype=torch.bool)
+    for axis, n_cells in enumerate(distances.shape):
+        n_neighbours = min(N_NEIGHBOURS, 1 + n_cells // 10)
+        mutual &= distances <= distances.topk(n_neighbours, axis, largest=False).values.amax(axis, True)
+    return mutual.nonzero()
+
+
+def _consistent_pairs(points: np.ndarray, counterparts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Flag the pairs whose offset a batch effect can explain.
+
+    A type that one batch alone has still finds mutual neighbours, in its nearest relative. But the offset
+    of those pairs is then a difference of types, unlike that of the pairs nearby. Of two groups of pairs
+    that disagree, the one with the shorter offset is believed.
+    """
+    labels = distinct_groups(np.hstack([points, counterparts]), rng)
+    averaging = group_averaging(labels)
+    offsets = averaging @ (counterparts - points)
+    midpoints = averaging @ (counterparts + points) / 2
+    disagree = squared_distances(offsets, offsets) > MAX_DISAGREEMENT * squared_distances(
+        midpoints, midpoints
+    )
+    believed = np.zeros(len(offsets), dtype=bool)
+    for group in np.argsort((offsets**2).sum(1), kind="stable"):
+        believed[group] = not disagree[group, believed].any()
+    return believed[labels]
 
 
 def follows_batch(cells: Cells, labels: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ from scglean._scale.checks import require_counts
 from scglean._scale.normalise import log_normalise, size_factors
 from scglean._torch.device import resolve_device
 from scglean.estimators.clustering.sampling import pilot_size, training_sample
+from scglean.estimators.fssc.batch_links import link_batches
 from scglean.estimators.fssc.fast_path import fast_path
 from scglean.estimators.fssc.labeller import Labeller
 from scglean.estimators.fssc.outcome import describe_genes, label_cells
@@ -61,6 +62,9 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         A row for each number of clusters that was considered; None for the paper's schedule.
     has_structure_
         False if the genes vary no more together than independent ones would.
+    linked_batches_, uncorrected_batches_
+        The groups of batches that were corrected into each other, as lists of names, and the names of
+        the batches that were left as they are. Both are empty without two batches.
 
     Examples
     --------
@@ -114,12 +118,14 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         matrix, rng = as_matrix(X, progress=self.progress), seeded(self.random_state)
         included = np.asarray(() if include is None else include, dtype=np.int64)
         schedule, device = self._check_parameters(matrix.shape[0], len(included)), resolve_device(self.device)
-        names, codes = names_of(X, gene_names, matrix.shape[1]), batch_codes(batches, matrix.shape[0])[1]
+        names = names_of(X, gene_names, matrix.shape[1])
+        batch_names, codes = batch_codes(batches, matrix.shape[0])
         summary = summarise(matrix, rng, pilot_size(matrix.shape[0]))
         require_counts(summary, check_scale=self.check_counts)
         sample = training_sample(matrix, summary, rng)
         factors = size_factors(summary.library_sizes[sample.rows], summary.median_library)
-        cells = Cells(sample.counts, factors, np.unique(codes[sample.rows], return_inverse=True)[1])
+        links = link_batches(Cells(sample.counts, factors, codes[sample.rows]), batch_names)
+        cells = Cells(sample.counts, factors, links.codes)
         scores = excess_variance(log_normalise(cells.counts, factors), cells.batches)
         candidates = choose_candidates(cells.counts, scores, mask=mask, include=included, exclude=exclude)
         self._check_candidates(candidates, included)
@@ -127,6 +133,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
             problem = Problem(
                 cells.genes(candidates),
                 sample.weights,
+                links.groups,
                 scores[candidates],
                 pd.Index(candidates).get_indexer(included),
                 self.n_clusters,
@@ -144,6 +151,8 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
             if isinstance(schedule, FastSchedule) and path.has_structure:
                 model = polish(model, problem, path.reference(), schedule.keep)
 
+        self.linked_batches_ = links.linked
+        self.uncorrected_batches_ = links.uncorrected
         self.cluster_evidence_, self.has_structure_ = path.evidence, path.has_structure
         self.ranking_, self.n_genes_ = candidates[path.ranking()], self.n_genes or len(model.genes)
         model, library = replace(model, genes=candidates[model.genes]), FittedGenes.of(summary.sample, names)

@@ -15,6 +15,7 @@ class Problem:
 
     cells: Cells  #: the training cells and the candidate genes
     weights: np.ndarray  #: how many cells each training cell stands for, scaled to a mean of 1
+    batch_groups: np.ndarray  #: each cell's group of linked batches; -1 is left uncorrected
     scores: np.ndarray  #: each gene's variance above the trend
     included: np.ndarray  #: genes that are never removed, best first
     n_clusters: int | None

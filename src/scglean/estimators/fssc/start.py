@@ -1,6 +1,6 @@
 """Where the default path starts: screened genes, a pretrained network and the first clusters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
@@ -20,6 +20,8 @@ from scglean.estimators.selection.candidates import N_CANDIDATES
 
 #: The share of a fit's time that pretraining takes, for the progress bar.
 PRETRAINING_SHARE = 0.55
+#: The screen counts directions within batches. The offsets between them get up to so many more.
+MAX_BATCH_DIMENSIONS = 3
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,16 @@ def find_start(problem: Problem, schedule: FastSchedule) -> Start:
     genes = np.union1d(likely[verdict.passed], problem.included)
     worst_first = np.concatenate([unlikely, likely[np.argsort(verdict.evidence, kind="stable")]])
 
-    n_latent = min(MAX_COMPONENTS, max(2, verdict.n_components + verdict.n_components // 4))
+    n_within = max(2, verdict.n_components + verdict.n_components // 4)
+    n_between = min(MAX_BATCH_DIMENSIONS, int(problem.cells.batches.max()))
+    n_latent = min(MAX_COMPONENTS, n_within + n_between)
     network = Network(
         problem, genes, genes, [schedule.width, n_latent], three_heads=False, variance_floor=0.01
     )
     _pretrain(network, problem, schedule)
     latent = network.encoder.embed(network.inputs).cpu()
     if problem.cells.batches.any():
-        latent = align(latent, problem.cells.batches, problem.rng)
+        latent = align(latent, problem.cells.batches, problem.batch_groups, problem.rng)
     tree = grow_tree(latent, problem.weights, problem.n_clusters, problem.rng, faint=verdict.faint)
     found = tree.n_clusters(problem.resolution) if verdict.n_components else 1
     screened_out = worst_first[~np.isin(worst_first, genes)].tolist()
@@ -62,7 +66,10 @@ def find_start(problem: Problem, schedule: FastSchedule) -> Start:
 
 def _pretrain(network: Network, problem: Problem, schedule: FastSchedule) -> None:
     rows = minibatches(len(problem.cells), schedule.batch_size, problem.rng)
-    batches = (split_molecules(network.inputs[some], schedule.keep, problem.rng) for some in rows)
+    # A decoder that knew the batch this early could tell two types of different batches apart by it alone,
+    # and give them one place in the latent space. The alignment could not undo that.
+    cells = replace(network.inputs, batches=np.zeros_like(network.inputs.batches))
+    batches = (split_molecules(cells[some], schedule.keep, problem.rng) for some in rows)
     progress = iter(np.linspace(0, PRETRAINING_SHARE, schedule.pretraining_steps))
 
     def loss(seen: AnyCells, hidden: AnyCells) -> Tensor:
