@@ -68,6 +68,12 @@ def test_row_numbers_do_not_pair_genes_that_have_names():
     assert one.locate(other).tolist() == [2, -1, 0]
 
 
+def test_each_files_own_numbers_do_not_outrank_the_names():
+    one = GeneNames.of(pd.DataFrame({"gene_id": [1, 2, 3]}, ["A", "B", "C"]))
+    other = GeneNames.of(pd.DataFrame({"gene_id": [1, 2, 3]}, ["C", "B", "A"]))
+    assert one.locate(other).tolist() == [2, 1, 0]
+
+
 def test_ids_tell_apart_the_genes_that_share_a_symbol():
     var = pd.DataFrame({"gene_ids": ENSEMBL[:3]}, ["TBCE", "TBCE", "LYZ"])
     assert GeneNames.of(var).locate(GeneNames.of(var[::-1])).tolist() == [2, 1, 0]
@@ -84,6 +90,10 @@ def test_ids_tell_apart_the_genes_that_share_a_symbol():
         (["LYZ", "MT.CO1"], "Nearest: 'MT-CO1'"),
         (["LYZ", "mito"], "Nearest: 'mitochondrial'"),
         (["LYZ", "hemoglobin"], "Nearest: 'haemoglobin'"),
+        (["LYZ", "mt"], "Nearest: 'mitochondrial'"),
+        (["LYZ", "^MT-"], "pattern"),
+        (["LYZ", "NKG7, XIST"], "NKG7, XIST"),
+        (["LYZ", ["NKG7", "XIST"]], "list"),
         (["ALB", "INS"], "no gene of exclude"),
     ],
 )

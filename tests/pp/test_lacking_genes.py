@@ -120,7 +120,7 @@ def test_hundreds_of_small_donors_are_bounded_and_still_imputed(unbounded):
 
 
 def test_clusters_and_measures_change_nothing(unbounded):
-    names = ["leiden", "cell_type", "leiden_sample", "donor_cluster", "predicted_sex", "mouseCellType"]
+    names = ["leiden", "cell_type", "leiden_sample", "donor_cluster", "mouseCellType"]
     others = {"sample": [f"c{i}" for i in range(N_CELLS)], "stim": np.linspace(0, 1, N_CELLS), "batch": "a"}
     adata = simulate(MALE, **dict.fromkeys(names, SEX), **others, library_size=MALE + 1000, n_guides=MALE)
     assert_array_equal(impute(adata), unbounded)

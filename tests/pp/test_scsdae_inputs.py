@@ -172,6 +172,7 @@ def with_a_layer(adata):
         (with_empty_droplets, {}, "Filter the cells"),
         (with_a_missing_batch, {"batch_key": "donor"}, "missing for 1 cells"),
         (with_a_layer, {"layer": "scsdae"}, "would overwrite"),
+        (with_a_layer, {}, "not a result of scglean"),
         (sc.pp.log1p, {"target_sum": 1e4}, "keeps its own units"),
         (None, {"max_gb": 1e-4}, r'0.000144 GB.*up to 41\).*output="obsm"'),
         (None, {"mask_var": np.arange(60) < 1}, "wider mask"),

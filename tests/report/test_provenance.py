@@ -127,10 +127,10 @@ def test_the_variable_genes_and_counts_of_the_time_are_refitted(three_types, sai
     three_types.var["highly_variable"] = np.arange(120) >= 60
     counts = three_types.X.copy()
     sc.pp.log1p(three_types)
-    with pytest.raises(ValueError, match="it read counts, which neither X nor a layer holds"):
+    with pytest.raises(ValueError, match=r"it read counts, and adata\.X no longer holds"):
         refitted(three_types, "cell_type", "fssc")
     three_types.layers["counts"] = counts
-    sg.tl.evaluate(three_types, "cell_type", selectors="fssc", **QUICK | {"n_folds": 2})
+    sg.tl.evaluate(three_types, "cell_type", selectors="fssc", layer="counts", **QUICK | {"n_folds": 2})
     assert set(three_types.uns["evaluation"]["genes"]["gene"]) <= set(three_types.var_names[:60])
 
 
@@ -143,6 +143,23 @@ def test_renamed_clusters_show_under_their_new_names(clustered, said, names):
     labels = sg.pl.heatmap(clustered, show=False).get_xticklabels()
     assert [label.get_text() for label in labels] == list(dict.fromkeys(map(str, names)))
     assert f"fall into {len(set(names))} clusters" in said(clustered)
+
+
+def test_merged_clusters_lose_the_figures_that_compared_them(clustered):
+    before = sg.get.ranking(clustered)
+    clustered.obs["fssc"] = clustered.obs["fssc"].map({"0": "T", "1": "T", "2": "NK"}).astype("category")
+    after = sg.get.ranking(clustered)
+    merged = before["group"] != "2"
+    assert after.loc[merged, "log2_fold_change"].isna().all()
+    assert after.loc[~merged, "log2_fold_change"].equals(before.loc[~merged, "log2_fold_change"])
+
+
+def test_an_evaluation_is_not_shown_once_the_record_of_its_labels_is_gone(samples, said):
+    select(samples)
+    refitted(samples)
+    shuffle_state(samples)
+    samples.obsm.clear()
+    assert "AUC" not in said(samples, key="clearf")
 
 
 def test_a_cluster_that_is_gone_does_not_pass_for_the_one_that_has_its_name(clustered):

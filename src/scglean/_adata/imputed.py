@@ -10,7 +10,7 @@ from anndata import AnnData
 from scglean._adata.gene_arguments import read_mask, required_columns, settle_mask
 from scglean._adata.labels import read_batches
 from scglean._adata.rereading import reopened
-from scglean._adata.results import check_destination, write_result
+from scglean._adata.results import check_destination, result_keys, write_result
 from scglean._adata.samples import read_samples
 from scglean._adata.source import Source, read_source
 from scglean._adata.tables import gene_names
@@ -154,7 +154,7 @@ def _impute(
 
 
 def _check_output(request: ImputationRequest) -> None:
-    """Refuse a result that would have no place, or that would overwrite its own input."""
+    """Refuse a result that would have no place, or that would overwrite its own input or other data."""
     source = request.source
     key = request.params["key_added"]
     check_choice("output", request.params["output"], _BYTES_PER_VALUE)
@@ -162,6 +162,15 @@ def _check_output(request: ImputationRequest) -> None:
         raise InputError(
             Argument("key_added", key),
             " would overwrite the layer that is read.",
+            remedy=("Pass another ", Argument("key_added"), "."),
+        )
+    slot = "layers" if request.params["output"] == "layer" else "obsm"
+    # A slot outlasts ``uns`` in a concatenation, and the latent space then shows whose it is.
+    is_ours = key in result_keys(source.adata) or f"X_{key}" in source.adata.obsm
+    if key in getattr(source.adata, slot) and not is_ours:
+        raise InputError(
+            Argument("key_added", key),
+            f" would overwrite {slot}[{key!r}], which is not a result of scglean.",
             remedy=("Pass another ", Argument("key_added"), "."),
         )
     only_in_raw = request.included[source.var_rows[request.included] < 0]

@@ -4,7 +4,7 @@ import numpy as np
 from anndata import AnnData
 
 from scglean._adata.samples import BATCH_WORDS, DONOR_WORDS, is_named
-from scglean._adata.tables import column
+from scglean._adata.tables import column, in_memory
 from scglean._calls.messages import (
     InputError,
 )
@@ -38,3 +38,8 @@ def read_groups(adata: AnnData, split_by: str | None) -> np.ndarray | None:
             remedy="Give them a group, or drop them.",
         )
     return groups.factorize()[0]
+
+
+def stored_colours(adata: AnnData, groupby: str) -> list[str]:
+    """Return the colours that scanpy has stored for the categories of ``obs[groupby]``, if any."""
+    return list(in_memory(adata.uns.get(f"{groupby}_colors", ())))

@@ -45,6 +45,8 @@ class Matrix:
 
     def __init__(self, data: Any, columns: np.ndarray | None = None, *, progress: bool = False) -> None:
         refuse_anndata(data)
+        if getattr(getattr(data, "dtype", None), "kind", "") == "c":
+            raise InputError("Complex data not supported: expression values are real numbers.")
         if sparse.issparse(data):
             data = data.tocsr()  # row slices of the other formats cost a whole pass each
         elif isinstance(data, pd.DataFrame) or not hasattr(data, "shape"):

@@ -101,7 +101,7 @@ def _choose_featured(
         if result["format_version"] == 1:
             section.worries.append(
                 f"{section.key} was stored by scglean 0.1.0, which did not record what it evaluated. If "
-                f"{name} was run again afterwards, evaluate it again."
+                f"{name} was run again or the labels were changed afterwards, evaluate it again."
             )
         n_lacking = evaluated.get("n_lacking", 0)
         if n_lacking:

@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from scglean._calls.arguments import check_count, seeded
+from scglean._calls.entry_point import entry_point
 from scglean._calls.messages import Argument, InputError
 from scglean._matrix.storage import spans
 
@@ -29,6 +30,7 @@ _BLOCK_CELLS = 2000
 _DROPOUT_FIT_CELLS = 200
 
 
+@entry_point
 def simulate(
     n_cells: int = 4000,
     n_genes: int = 1000,

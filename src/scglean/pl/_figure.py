@@ -6,7 +6,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scglean._adata.tables import column, in_memory
+from scglean._adata.labels import stored_colours
+from scglean._adata.tables import column
 
 BLUE = "#0072B2"
 VERMILION = "#D55E00"
@@ -48,7 +49,7 @@ def group_colours(adata: AnnData, groupby: str, groups: list[str]) -> list[str]:
     if groupby in adata.obs.columns:
         labels = pd.Categorical(column(adata.obs, groupby, "key", "obs"))
         categories = [str(name) for name in labels.categories]
-    stored = list(in_memory(adata.uns.get(f"{groupby}_colors", ())))  # scanpy's own entry, not a result
+    stored = stored_colours(adata, groupby)
     colour_cycle = plt.rcParams["axes.prop_cycle"].by_key()["color"]
     candidates = (stored, colour_cycle, palettes.default_20, palettes.default_28)
     long_enough = [palette for palette in candidates if len(palette) >= len(categories)]

@@ -13,11 +13,11 @@ from scglean._adata.source import Source, read_source
 from scglean._calls.arguments import seeded
 from scglean._calls.entry_point import entry_point
 from scglean._calls.messages import Argument, InputError, InputWarning, MissingResultError, Suggestion
+from scglean._labels.classes import UNKNOWN
 from scglean._matrix.sampling import stratified_sample
 from scglean._matrix.summary import Summary, summarise
 from scglean._scale.checks import require_counts
 
-UNKNOWN = "unknown"
 #: The model is fitted on at most so many cells of the reference and of the query.
 _MAX_REFERENCE_CELLS = 10_000
 _MAX_QUERY_CELLS = 4000
@@ -121,7 +121,7 @@ def annotate(
     panel = None if key is None else _read_panel(reference, key)
     groupby = _designed_for(reference, panel) if groupby is None else groupby
     if panel is not None and reference_layer is None and reference_use_raw is None:
-        reference_layer, reference_use_raw = recorded_place(reference, panel) or (None, False)
+        reference_layer, reference_use_raw = recorded_place(reference, panel)
     symbols = _recorded_symbols(reference, panel) if gene_symbols is None else gene_symbols
     reference_source = _read(reference, reference_layer, bool(reference_use_raw), symbols, query, progress)
     query_source = _read(query, layer, use_raw, gene_symbols, reference, progress)

@@ -23,7 +23,6 @@ MODEL = sg.SDAE(schedule=SCHEDULE, check_counts=False, fallback=False, device="c
 COUNTS = np.random.default_rng(0).poisson(2, (30, 4))
 
 EXPECTED_FAILURES = {
-    "check_complex_data": "Complex values are cast to float32, with NumPy's warning.",
     "check_estimators_empty_data_messages": "The error says 'cells by genes', not '0 feature(s)'.",
     "check_fit2d_1feature": "The error says that too few genes vary, not '1 feature(s)'.",
     "check_fit2d_1sample": "The error says that too few genes vary, not '1 sample'.",

@@ -19,7 +19,7 @@ from scglean._calls.torch_state import default_torch_state
 from scglean._labels.batches import batch_codes
 from scglean._labels.classes import Classes, as_classes
 from scglean._matrix.errors import MatrixError
-from scglean._matrix.matrix import Matrix
+from scglean._matrix.matrix import Matrix, refuse_anndata
 from scglean._matrix.sampling import stratified_sample
 from scglean._scale.preparation import Preparation, prepared_scale, read_rows
 from scglean._torch.device import resolve_device
@@ -221,6 +221,7 @@ class ClearF(SelectorMixin, BaseEstimator):
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
     def _read(self, X: Any, y: Any) -> tuple[Matrix, Classes]:
+        refuse_anndata(X)
         matrix = X if isinstance(X, Matrix) else Matrix(self._validate(X, reset=True))
         self.n_features_in_ = matrix.shape[1]
         if y is None:

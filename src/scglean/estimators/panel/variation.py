@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from scglean._matrix.moments import group_means
-from scglean.estimators.selection.variability import by_variability
 from scglean.estimators.selection.cholesky import IncrementalCholesky
 from scglean.estimators.selection.greedy import forward_selection
+from scglean.estimators.selection.variability import by_variability
 
 #: The most variable genes are the candidates, and their principal components are to be explained.
 #: Their number does not depend on the panel's size, so that panels are nested.
