@@ -1,8 +1,8 @@
 """Label transfer to held-out cells in another assay, and types that the reference lacks.
 
-``sc.tl.ingest`` of scanpy 1.11 needs pynndescent below 0.6.
-
 python -m benchmarks.annotate [transfer] [unknown] [batches]
+
+``sc.tl.ingest`` of scanpy 1.11 needs pynndescent below 0.6.
 """
 
 import sys
@@ -11,121 +11,149 @@ import anndata as ad
 import numpy as np
 import scanpy as sc
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import scglean as sg
-from benchmarks.harness import CELL_SETS, load_cells, save, yardstick
+from benchmarks.data import cell_sets, load_cells
+from benchmarks.harness import chosen_parts, save, set_means, show
+from benchmarks.scoring.cells import log_normalised, split
+from benchmarks.scoring.classifier import logistic_regression, macro_f1
+from benchmarks.scoring.panels import panel_f1
+
+SEEDS = (0, 1, 2)
+#: Each data set's types that are, one at a time, taken out of the reference.
+REMOVED_TYPES = {
+    "pbmc3k": ("B", "CD14+ Mono", "NK", "Memory CD4 T"),
+    "baron_mouse1": ("ductal", "endothelial"),
+}
 
 
-def shifted(adata, rng):
-    """Thinned to half, with log-normal efficiencies (σ = 0.7), and 5% of the molecules in another cell."""
-    counts, share = adata.X.toarray().astype(int), 0.5 * rng.lognormal(0, 0.7, adata.n_vars)
-    counts = rng.binomial(counts, np.minimum(share, 1)) + rng.poisson(counts * np.maximum(share - 1, 0))
+def in_another_assay(adata, seed):
+    """Thin to half, with log-normal efficiencies (σ = 0.7), and move 5% of the molecules to another cell."""
+    rng = np.random.default_rng(seed)
+    original = adata.X.toarray().astype(int)
+    efficiencies = 0.5 * rng.lognormal(0, 0.7, adata.n_vars)
+    kept = rng.binomial(original, np.minimum(efficiencies, 1))
+    gained = rng.poisson(original * np.maximum(efficiencies - 1, 0))
+    counts = kept + gained
     spilt = rng.binomial(counts, 0.05)
-    counts += spilt[rng.permutation(len(counts))] - spilt
-    return ad.AnnData(sparse.csr_matrix(counts), obs=adata.obs, var=adata.var[[]])
+    received = spilt[rng.permutation(adata.n_obs)]
+    return ad.AnnData(sparse.csr_matrix(counts - spilt + received), obs=adata.obs, var=adata.var[[]])
 
 
-def designed(reference):
+def design_panel(reference):
+    """Store a panel of 50 genes in the reference, and give its genes."""
     sg.tl.design_panel(reference, 50, groupby="cell_type")
     return sg.get.genes(reference, "panel")
 
 
-def logistic(reference, query):
-    model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=1000))
-    model.fit(np.log1p(reference.X.toarray()), reference.obs["cell_type"])
+def logistic_labels(reference, query):
+    """Label the query by a logistic regression that was trained on the reference."""
+    model = logistic_regression().fit(np.log1p(reference.X.toarray()), reference.obs["cell_type"])
     return model.predict(np.log1p(query.X.toarray()))
 
 
-def ingest(reference, query):
-    reference, query = (
-        ad.AnnData(a.X.toarray().astype(np.float32), obs=a.obs, var=a.var[[]]) for a in (reference, query)
-    )
-    for adata in (reference, query):
-        sc.pp.normalize_total(adata, target_sum=100)
-        sc.pp.log1p(adata)
+def ingest_labels(reference, query):
+    """Label the query by ``sc.tl.ingest``."""
+    reference = _prepared_for_ingest(reference)
+    query = _prepared_for_ingest(query)
     sc.pp.pca(reference, n_comps=30)
     sc.pp.neighbors(reference)
     sc.tl.ingest(query, reference, obs="cell_type", embedding_method="pca")
     return query.obs["cell_type"]
 
 
-def calibration_error(confidence, right):
-    """The mean gap between confidence and accuracy, in ten bins of confidence."""
-    return np.abs(np.bincount(np.minimum(10 * confidence, 9).astype(int), confidence - right)).sum() / len(
-        right
-    )
+def _prepared_for_ingest(adata):
+    dense = ad.AnnData(adata.X.toarray(), obs=adata.obs, var=adata.var[[]])
+    return log_normalised(dense, target_sum=100)
+
+
+def calibration_error(confidence, is_right):
+    """Give the mean gap between confidence and accuracy, in ten bins of confidence."""
+    bins = np.minimum(10 * confidence, 9).astype(int)
+    gaps = np.bincount(bins, weights=confidence - is_right)
+    return np.abs(gaps).sum() / len(is_right)
 
 
 def transfer():
-    for name in CELL_SETS:
+    """Label held-out cells of every set, as another assay would measure them."""
+    for name in cell_sets():
         adata = load_cells(name)
-        train, test = yardstick.split(adata)
-        reference, truth = adata[train].copy(), adata.obs["cell_type"].to_numpy(dtype=str)[test]
-        genes = designed(reference)
-        for seed in range(3):
-            measured = shifted(adata[:, genes], np.random.default_rng(seed))
-            obs = sg.tl.annotate(measured[test], reference, random_state=seed, copy=True).obs
-            labels = {"annotate": obs["predicted"].to_numpy(dtype=str)}
-            labels |= {
-                peer.__name__: peer(reference[:, genes], measured[test]) for peer in (logistic, ingest)
-            }
-            known = labels["annotate"] != "unknown"
-            right, confidence = (
-                (labels["annotate"] == truth)[known],
-                obs["predicted_confidence"].to_numpy()[known],
-            )
+        train, test = split(adata)
+        reference = adata[train].copy()
+        truth = adata.obs["cell_type"].to_numpy(dtype=str)[test]
+        genes = design_panel(reference)
+        for seed in SEEDS:
+            measured = in_another_assay(adata[:, genes], seed)
+            query = measured[test]
+            obs = sg.tl.annotate(query, reference, random_state=seed, copy=True).obs
+            labels = obs["predicted"].to_numpy(dtype=str)
+            is_labelled = labels != "unknown"
+            is_right = (labels == truth)[is_labelled]
+            confidence = obs["predicted_confidence"].to_numpy()[is_labelled]
             yield {
                 "data": name,
-                "trained_on_shifted": yardstick.panel_f1(measured, genes),
-                **{
-                    k: f1_score(truth, v, labels=np.unique(truth), average="macro") for k, v in labels.items()
-                },
-                "unknown": 1 - known.mean(),
-                "calibration_error": calibration_error(confidence, right),
-                "overconfidence": (confidence - right).mean(),
+                "trained_on_shifted": panel_f1(measured, genes),
+                "annotate": macro_f1(truth, labels),
+                "logistic": macro_f1(truth, logistic_labels(reference[:, genes], query)),
+                "ingest": macro_f1(truth, ingest_labels(reference[:, genes], query)),
+                "unknown": 1 - is_labelled.mean(),
+                "calibration_error": calibration_error(confidence, is_right),
+                "overconfidence": (confidence - is_right).mean(),
             }
 
 
 def unknown():
-    """The type is removed before the panel is designed, so no gene was chosen to show it."""
-    removed = [("pbmc3k", kind) for kind in ("B", "CD14+ Mono", "NK", "Memory CD4 T")]
-    for name, kind in [*removed, ("baron_mouse1", "ductal"), ("baron_mouse1", "endothelial")]:
-        adata = load_cells(name)
-        train, test = yardstick.split(adata)
-        new = (adata.obs["cell_type"] == kind).to_numpy()
-        reference = adata[train[~new[train]]].copy()
-        plain = adata[test][:, designed(reference)].copy()
-        for seed in range(3):
-            for assay, query in (("same", plain), ("shifted", shifted(plain, np.random.default_rng(seed)))):
-                sg.tl.annotate(query, reference, random_state=seed)
-                flagged = (query.obs["predicted"] == "unknown").to_numpy()
-                shares = {"its_cells": flagged[new[test]].mean(), "others": flagged[~new[test]].mean()}
-                yield {"data": f"{name}, {kind}, {assay}", **shares}
+    """Count the cells that are called unknown when the reference lacks a type."""
+    for name, cell_types in REMOVED_TYPES.items():
+        for cell_type in cell_types:
+            yield from _without_type(name, cell_type)
+
+
+def _without_type(name, cell_type):
+    """Remove the type before the panel is designed, so that no gene was chosen to show it."""
+    adata = load_cells(name)
+    train, test = split(adata)
+    is_removed = (adata.obs["cell_type"] == cell_type).to_numpy()
+    reference = adata[train[~is_removed[train]]].copy()
+    held_out = adata[test][:, design_panel(reference)].copy()
+    for seed in SEEDS:
+        queries = {"same": held_out, "shifted": in_another_assay(held_out, seed)}
+        for assay, query in queries.items():
+            sg.tl.annotate(query, reference, random_state=seed)
+            is_unknown = (query.obs["predicted"] == "unknown").to_numpy()
+            yield {
+                "data": f"{name}, {cell_type}, {assay}",
+                "its_cells": is_unknown[is_removed[test]].mean(),
+                "others": is_unknown[~is_removed[test]].mean(),
+            }
 
 
 def batches():
-    """Real shifts: one donor or condition is the reference, and the other is the query."""
+    """Label across real shifts: one donor or condition is the reference, and the other is the query."""
     for name in ("baron_human_donors_top2000", "kang_ifnb"):
         adata = load_cells(name)
         for batch in adata.obs["batch"].unique():
-            reference, query = adata[adata.obs["batch"] != batch].copy(), adata[adata.obs["batch"] == batch]
-            genes, truth = designed(reference), query.obs["cell_type"].to_numpy(dtype=str)
+            reference = adata[adata.obs["batch"] != batch].copy()
+            query = adata[adata.obs["batch"] == batch]
+            genes = design_panel(reference)
+            truth = query.obs["cell_type"].to_numpy(dtype=str)
             labels = sg.tl.annotate(query, reference, copy=True).obs["predicted"].to_numpy(dtype=str)
-            both = {"annotate": labels, "logistic": logistic(reference[:, genes], query[:, genes])}
-            scores = {
-                k: f1_score(truth, v, labels=np.unique(truth), average="macro") for k, v in both.items()
+            yield {
+                "data": f"{name}, to {batch}",
+                "annotate": macro_f1(truth, labels),
+                "logistic": macro_f1(truth, logistic_labels(reference[:, genes], query[:, genes])),
+                "unknown": np.mean(labels == "unknown"),
             }
-            yield {"data": f"{name}, to {batch}", **scores, "unknown": np.mean(labels == "unknown")}
 
 
 PARTS = {"transfer": transfer, "unknown": unknown, "batches": batches}
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
-        means = save(f"annotate_{part}", PARTS[part]()).groupby("data").mean()
-        means.loc["mean"] = means.mean()
-        print(means.round(3).to_string(), flush=True)
+    for part in chosen_parts(sys.argv[1:], PARTS):
+        table = save(f"annotate_{part}", PARTS[part]())
+        if part == "transfer":
+            means = set_means(table)
+        else:  # These rows are cases made from tuned sets, so they have a single mean.
+            means = table.groupby("data").mean()
+            means.loc["mean"] = means.mean()
+        show(means, part)

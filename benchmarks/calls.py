@@ -1,39 +1,53 @@
 """Every public call, with its peer where it has one. `benchmarks.everything` times them.
 
-A call takes a data set. ``COUNTS`` get raw counts, and ``RESULTS`` the same cells with every result.
-Imports stand inside the calls, so that a first call pays for them as a user's does.
+Each call takes a data set: raw counts for those of ``ON_COUNTS``, and the same cells with every result
+for those of ``ON_RESULTS``. Imports stand inside the calls, so that a first call pays for them as a
+user's does.
 """
 
+from functools import partial
 from io import BytesIO
 
 import scglean as sg
 
-TYPES = "cell_type"
-QUIET = {"progress": False}
-
-
-def _yardstick():
-    from benchmarks.harness import yardstick
-
-    return yardstick
+GETTERS = ("genes", "markers", "ranking")
+PLOTS = (
+    "path",
+    "heatmap",
+    "imputation",
+    "evaluation",
+    "confusion",
+    "pairs",
+    "stability",
+    "depth",
+    "failures",
+)
 
 
 def leiden(adata):
-    _yardstick().scanpy_route(adata)
+    from benchmarks.scoring.clusters import scanpy_route
+
+    scanpy_route(adata)
 
 
 def wilcoxon(adata):
-    _yardstick().labelled_wilcoxon(adata)
+    from benchmarks.scoring.markers import labelled_wilcoxon
+
+    labelled_wilcoxon(adata)
 
 
 def magic(adata):
-    _yardstick().magic_estimate(adata[:, _yardstick().variable_genes(adata)])
+    from benchmarks.scoring.cells import variable_genes
+    from benchmarks.scoring.imputation import magic_estimate
+
+    magic_estimate(adata[:, variable_genes(adata)])
 
 
 def ingest(adata):
-    from benchmarks.annotate import ingest
+    from benchmarks.annotate import ingest_labels
 
-    ingest(panel := adata[:, sg.get.genes(adata, "panel")], panel)
+    panel = adata[:, sg.get.genes(adata, "panel")]
+    ingest_labels(panel, panel)
 
 
 def cross_validation(adata):
@@ -45,7 +59,7 @@ def cross_validation(adata):
 
     classifier = LogisticRegression(class_weight="balanced", max_iter=1000)
     model = make_pipeline(SelectKBest(k=50), StandardScaler(with_mean=False), classifier)
-    cross_val_score(model, adata.X.log1p(), adata.obs[TYPES], scoring="f1_macro")
+    cross_val_score(model, adata.X.log1p(), adata.obs["cell_type"], scoring="f1_macro")
 
 
 def matrixplot(adata):
@@ -61,35 +75,49 @@ def read_csv(_):
     pd.read_csv("counts.tsv", sep="\t", index_col=0)
 
 
-def anova(adata):
-    sg.tl.evaluate(adata, TYPES, selectors="anova", n_genes=50, n_repeats=1, evidence=False, **QUIET)
+def evaluate_anova(adata):
+    sg.tl.evaluate(
+        adata, "cell_type", selectors="anova", n_genes=50, n_repeats=1, evidence=False, progress=False
+    )
+
+
+def evaluate_panel(adata):
+    sg.tl.evaluate(adata, "cell_type", selectors="panel", progress=False)
 
 
 def enrich(adata):
-    sets = {f"set {i}": adata.var_names[i::500] for i in range(500)}
-    sg.tl.enrich(adata, sets, key="clearf")
+    n_sets = 500
+    gene_sets = {f"set {number}": adata.var_names[number::n_sets] for number in range(n_sets)}
+    sg.tl.enrich(adata, gene_sets, key="clearf")
 
 
-def stored(estimator, key, method):
-    def call(adata):
-        model = getattr(sg, estimator).from_arrays(adata.uns[key]["model"])
-        getattr(model, method)(adata.X, gene_names=adata.var_names)
-
-    return call
+def predict_with_stored_model(adata):
+    model = sg.FSSC.from_arrays(adata.uns["fssc"]["model"])
+    model.predict(adata.X, gene_names=adata.var_names)
 
 
-def drawn(name):
-    return lambda adata: getattr(sg.pl, name)(adata, return_fig=True).savefig(BytesIO())
+def impute_with_stored_model(adata):
+    model = sg.SDAE.from_arrays(adata.uns["scsdae"]["model"])
+    model.transform(adata.X, gene_names=adata.var_names)
 
 
-COUNTS = {
-    "tl.fssc": lambda adata: sg.tl.fssc(adata, **QUIET),
-    "tl.clearf_pp": lambda adata: sg.tl.clearf_pp(adata, TYPES, **QUIET),
-    "tl.design_panel": lambda adata: sg.tl.design_panel(adata, 100, groupby=TYPES, **QUIET),
-    "pp.scsdae_impute": lambda adata: sg.pp.scsdae_impute(adata, **QUIET),
-    "tl.evaluate, ANOVA alone": anova,
+def get_table(name, adata):
+    getattr(sg.get, name)(adata)
+
+
+def draw_plot(name, adata):
+    figure = getattr(sg.pl, name)(adata, return_fig=True)
+    figure.savefig(BytesIO())
+
+
+ON_COUNTS = {
+    "tl.fssc": lambda adata: sg.tl.fssc(adata, progress=False),
+    "tl.clearf_pp": lambda adata: sg.tl.clearf_pp(adata, "cell_type", progress=False),
+    "tl.design_panel": lambda adata: sg.tl.design_panel(adata, 100, groupby="cell_type", progress=False),
+    "pp.scsdae_impute": lambda adata: sg.pp.scsdae_impute(adata, progress=False),
+    "tl.evaluate, ANOVA alone": evaluate_anova,
     "FSSC.fit": lambda adata: sg.FSSC().fit(adata.X),
-    "ClearF.fit_transform": lambda adata: sg.ClearF().fit_transform(adata.X, adata.obs[TYPES]),
+    "ClearF.fit_transform": lambda adata: sg.ClearF().fit_transform(adata.X, adata.obs["cell_type"]),
     "SDAE.fit": lambda adata: sg.SDAE().fit(adata.X),
     "read_table": lambda _: sg.read_table("counts.tsv", "sheet.csv"),
     "datasets.simulate": lambda adata: sg.datasets.simulate(adata.n_obs),
@@ -100,26 +128,22 @@ COUNTS = {
     "cross_val_score": cross_validation,
     "pandas.read_csv": read_csv,
 }
-_PLOTS = "path heatmap imputation evaluation confusion pairs stability depth failures"
-RESULTS = {
-    "tl.evaluate, a panel": lambda adata: sg.tl.evaluate(adata, TYPES, selectors="panel", **QUIET),
-    "tl.annotate": lambda adata: sg.tl.annotate(adata, adata, **QUIET),
+ON_RESULTS = {
+    "tl.evaluate, a panel": evaluate_panel,
+    "tl.annotate": lambda adata: sg.tl.annotate(adata, adata, progress=False),
     "tl.enrich": enrich,
-    "FSSC.predict": stored("FSSC", "fssc", "predict"),
-    "SDAE.transform": stored("SDAE", "scsdae", "transform"),
-    **{
-        f"get.{name}": lambda a, name=name: getattr(sg.get, name)(a)
-        for name in ("genes", "markers", "ranking")
-    },
-    **{f"pl.{name}": drawn(name) for name in _PLOTS.split()},
+    "FSSC.predict": predict_with_stored_model,
+    "SDAE.transform": impute_with_stored_model,
+    **{f"get.{name}": partial(get_table, name) for name in GETTERS},
+    **{f"pl.{name}": partial(draw_plot, name) for name in PLOTS},
     "report": lambda adata: sg.report(adata, "report.html"),
     "sc.tl.ingest": ingest,
     "sc.pl.matrixplot": matrixplot,
 }
 COMMANDS = {
     "scglean cluster": "cluster counts.h5ad",
-    "scglean panel": f"panel counts.h5ad --groupby {TYPES} --n-genes 100",
-    "scglean biomarkers": f"biomarkers counts.h5ad --groupby {TYPES}",
+    "scglean panel": "panel counts.h5ad --groupby cell_type --n-genes 100",
+    "scglean biomarkers": "biomarkers counts.h5ad --groupby cell_type",
     "scglean impute": "impute counts.h5ad",
     "scglean annotate": "annotate counts.h5ad --reference results.h5ad",
 }

@@ -3,8 +3,8 @@
 python -m benchmarks.commands [startup] [table] [cells] [large]      (all but large by default)
 """
 
-import os
 import sys
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,43 +13,60 @@ import numpy as np
 import pandas as pd
 
 import scglean as sg
-from benchmarks.harness import load_cells, save, timed, yardstick
-from benchmarks.processes import command
+from benchmarks.data import load_cells
+from benchmarks.harness import chosen_parts, save, seconds_of, show
+from benchmarks.processes import measure_command
+from benchmarks.scoring.plain_step import plain_step_seconds
 
-N_GENES, N_SAMPLES = 20_000, 500
+N_GENES = 20_000
+#: The first genes of the table, which are higher by ``FOLD_CHANGE`` in the ill.
+N_PLANTED = 100
+FOLD_CHANGE = 1.3
+DISPERSION = 5
 
 
 def startup():
-    return [{"job": "--help", **pd.DataFrame(command("--help") for _ in range(7)).median()}]
+    """Time ``--help``, as the median of seven runs."""
+    runs = pd.DataFrame([measure_command("--help") for _ in range(7)])
+    yield {"job": "--help", **runs.median()}
 
 
-def table(n_samples=N_SAMPLES):
-    """Bulk counts of two samples from each patient, with 100 genes that follow the diagnosis."""
-    rng, ids = np.random.default_rng(0), [f"s{i}" for i in range(n_samples)]
-    patient = np.arange(n_samples) // 2
-    sheet = pd.DataFrame(
-        {"sample": ids, "patient": patient, "diagnosis": np.where(patient % 2, "ill", "well")}
-    )
-    sheet.to_csv("sheet.csv", index=False)
+def write_study(n_samples):
+    """Write a table of bulk counts with two samples from each patient, and its sample sheet."""
+    samples = [f"s{number}" for number in range(n_samples)]
+    patients = np.arange(n_samples) // 2
+    is_ill = patients % 2 == 1
+    sheet = {"sample": samples, "patient": patients, "diagnosis": np.where(is_ill, "ill", "well")}
+    pd.DataFrame(sheet).to_csv("sheet.csv", index=False)
+
+    rng = np.random.default_rng(0)
     depths = rng.lognormal(0, 0.3, n_samples)
+    levels = rng.lognormal(4, 2, N_GENES)
     with Path("counts.tsv").open("w") as file:
-        print("gene", *ids, sep="\t", file=file)
-        for gene, level in enumerate(rng.lognormal(4, 2, N_GENES)):
-            means = level * depths * 1.3 ** (patient % 2 * (gene < 100))
-            counts = rng.negative_binomial(5, 5 / (5 + means))
-            print(f"g{gene}", "\t".join(map(str, counts.tolist())), sep="\t", file=file)
-    line = (
-        "biomarkers counts.tsv --samples sheet.csv --groupby diagnosis --split-by patient -o out --force -q"
-    )
-    return [{"job": f"biomarkers, {N_GENES} x {n_samples}", **command(line)}]
+        print("gene", *samples, sep="\t", file=file)
+        for gene, level in enumerate(levels):
+            means = level * depths
+            if gene < N_PLANTED:
+                means[is_ill] *= FOLD_CHANGE
+            counts = rng.negative_binomial(DISPERSION, DISPERSION / (DISPERSION + means))
+            fields = "\t".join(map(str, counts.tolist()))
+            print(f"g{gene}", fields, sep="\t", file=file)
+
+
+def table(n_samples=500):
+    """Time ``biomarkers`` on a text table."""
+    write_study(n_samples)
+    line = "biomarkers counts.tsv --samples sheet.csv --groupby diagnosis --split-by patient"
+    used = measure_command(f"{line} -o out --force -q")
+    yield {"job": f"biomarkers, {N_GENES} x {n_samples}", **used}
 
 
 def cells():
-    """The library call is timed with its imports done and its kernels compiled; the command is not."""
+    """Time the single-cell commands, and their library calls once imports and compilation are done."""
     adata = load_cells("pbmc3k")
     adata.write_h5ad("cells.h5ad")
     sg.tl.fssc(adata[:100, :2000].copy(), progress=False)
-    jobs = {
+    library_calls = {
         "cluster cells.h5ad --n-genes 50 -o clusters": partial(sg.tl.fssc, n_genes=50, progress=False),
         "impute cells.h5ad -o imputed": partial(sg.pp.scsdae_impute, progress=False),
         "panel cells.h5ad --groupby cell_type --n-genes 100 -o panel": partial(
@@ -59,20 +76,24 @@ def cells():
             sg.tl.annotate, reference=adata
         ),
     }
-    rows = []
-    for line, call in jobs.items():
-        seconds, row = timed(call, adata)[1], command(f"{line} -q")
-        rows.append({"job": line.split()[0], **row, "over_library": row["seconds"] - seconds})
-    return rows
+    for line, call in library_calls.items():
+        library_seconds = seconds_of(call, adata)
+        used = measure_command(f"{line} -q")
+        yield {"job": line.split()[0], **used, "over_library": used["seconds"] - library_seconds}
 
+
+def measure_parts(parts, step_seconds):
+    """Run the parts in a temporary folder."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        for part in parts:
+            for row in PARTS[part]():
+                yield {**row, "plain_steps": row["seconds"] / step_seconds}
+
+
+PARTS = {"startup": startup, "table": table, "cells": cells, "large": partial(table, n_samples=5000)}
 
 if __name__ == "__main__":
-    parts = {"startup": startup, "table": table, "cells": cells, "large": partial(table, 10 * N_SAMPLES)}
-    plain, here = yardstick.plain_step_seconds(), Path.cwd()
-    with TemporaryDirectory() as folder:
-        os.chdir(folder)
-        rows = [row for part in sys.argv[1:] or list(parts)[:3] for row in parts[part]()]
-        os.chdir(here)
-    print(f"A plain step takes {plain * 1000:.0f} ms.")
-    results = save("commands", [row | {"plain_steps": row["seconds"] / plain} for row in rows])
-    print(results.round(2).to_string(index=False))
+    parts = chosen_parts(sys.argv[1:] or ["startup", "table", "cells"], PARTS)
+    step_seconds = plain_step_seconds()
+    results = save("commands", measure_parts(parts, step_seconds))
+    show(results, f"A plain step takes {1000 * step_seconds:.0f} ms.", decimals=2)

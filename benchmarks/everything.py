@@ -6,108 +6,141 @@ The simulated data take 2 GB in FOLDER. With a PATTERN, only the rows such as "t
 matches are timed again. Needs magic-impute, and Linux.
 """
 
-import os
 import re
 import sys
-import warnings
-from importlib import import_module
-from itertools import product
+from contextlib import chdir
 from pathlib import Path
-from time import perf_counter
 
 import anndata as ad
 import pandas as pd
 
 import scglean as sg
-from benchmarks.calls import COMMANDS, COUNTS, PEERS, QUIET, RESULTS, TYPES
-from benchmarks.processes import apart, command, peak_megabytes
+from benchmarks.calls import COMMANDS, ON_COUNTS, ON_RESULTS, PEERS
+from benchmarks.harness import seconds_of
+from benchmarks.processes import in_new_process, measure_command, peak_megabytes
+from benchmarks.scoring.plain_step import plain_step_seconds
 
 SIZES = (500, 5000, 50_000)
+SIZE_HEADINGS = [f"{n_cells:,} cells" for n_cells in SIZES]
+NAMES = [*ON_COUNTS, *ON_RESULTS, *COMMANDS]
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "benchmarks.md"
-MARK = "<!-- written by benchmarks.everything -->\n"
-warnings.simplefilter("ignore")
+#: This line stands before and after each of the page's two tables.
+MARKER = "<!-- written by benchmarks.everything -->\n"
+#: A lower ratio of speeds prints as less than 1.0, and is marked as a loss.
+MIN_RATIO = 0.95
 
 
-def prepare(folder, n_cells):
-    """Twelve types in 10,000 genes, at a droplet's depth. No default was chosen on these data."""
-    folder.mkdir(parents=True, exist_ok=True)
-    os.chdir(folder)
+def write_inputs(n_cells):
+    """Write twelve types in 10,000 genes, at a droplet's depth. No default was chosen on these data."""
     adata = sg.datasets.simulate(n_cells, 10_000, n_types=12, signal=1.5, depth=0.2, random_state=7)
     adata.X = adata.X.astype("float32")
     adata.write_h5ad("counts.h5ad")
     adata[:, :1000].to_df().astype(int).T.to_csv("counts.tsv", sep="\t")
     adata.obs.to_csv("sheet.csv", index_label="sample")
     for name in ("tl.fssc", "tl.clearf_pp", "tl.design_panel", "pp.scsdae_impute"):
-        COUNTS[name](adata)
-    sg.tl.evaluate(adata, TYPES, selectors=["panel", "anova"], **QUIET)
+        ON_COUNTS[name](adata)
+    sg.tl.evaluate(adata, "cell_type", selectors=["panel", "anova"], progress=False)
     del adata.layers["scsdae"]
     adata.write_h5ad("results.h5ad")
 
 
 def cold_and_warm(name):
-    adata, seconds = ad.read_h5ad("counts.h5ad" if name in COUNTS else "results.h5ad"), []
-    for _ in range(2):
-        start = perf_counter()
-        (COUNTS | RESULTS)[name](adata)
-        seconds.append(perf_counter() - start)
-        if len(seconds) == 1:
-            peak_gb = peak_megabytes() / 1000
-    return {"cold": seconds[0], "warm": seconds[1], "peak_gb": peak_gb}
+    """Time a call twice, and give the peak memory of the first."""
+    adata = ad.read_h5ad("counts.h5ad" if name in ON_COUNTS else "results.h5ad")
+    call = (ON_COUNTS | ON_RESULTS)[name]
+    cold = seconds_of(call, adata)
+    peak_gb = peak_megabytes() / 1000
+    warm = seconds_of(call, adata)
+    return {"cold": cold, "warm": warm, "peak_gb": peak_gb}
 
 
 def measure(name):
+    """Measure a call or a command in a new process, on the inputs in the working directory."""
     if name not in COMMANDS:
-        return apart(cold_and_warm, name)
-    used = command(f"{COMMANDS[name]} -o out --force -q")
+        return in_new_process(cold_and_warm, name)
+    used = measure_command(f"{COMMANDS[name]} -o out --force -q")
     return {"cold": used["seconds"], "peak_gb": used["peak_gb"]}
 
 
-def markdown(header, rows):
-    lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
-    return "\n".join(["", *lines, "", ""])
+def measure_all(folder, pattern):
+    """Time the rows that match, and give them with the folder's earlier ones, by name and size."""
+    record = folder / "times.csv"
+    rows = {}
+    if pattern and record.exists():
+        rows = pd.read_csv(record, index_col=[0, 1]).to_dict("index")
+    for n_cells in SIZES:
+        inputs = folder / str(n_cells)
+        inputs.mkdir(parents=True, exist_ok=True)
+        with chdir(inputs):
+            if not Path("results.h5ad").exists():
+                in_new_process(write_inputs, n_cells)
+            for name in NAMES:
+                if re.search(pattern, f"{name} {n_cells}"):
+                    row = measure(name)
+                    print(name, n_cells, pd.Series(row).round(2).to_dict(), flush=True)
+                    rows[name, n_cells] = row
+                    pd.DataFrame(rows).T.to_csv(record)
+    return pd.DataFrame(rows).T
+
+
+def markdown_table(header, rows):
+    """Lay out a table, with an empty line on either side."""
+    rule = ["---"] * len(header)
+    lines = [f"| {' | '.join(cells)} |" for cells in (header, rule, *rows)]
+    return "\n" + "\n".join(lines) + "\n\n"
 
 
 def as_code(name):
-    return re.sub(r"^[^,]+", r"`\g<0>`", name)
+    """Put the name in backticks, up to its first comma."""
+    call, comma, remark = name.partition(",")
+    return f"`{call}`{comma}{remark}"
 
 
-def tables(times):
-    def seconds(row):
-        values = (row["cold"], row["warm"])
-        return " / ".join(f"{s:.{2 if s < 1 else 1}f}" for s in values if pd.notna(s))
+def format_ratio(ratio):
+    return f"**{ratio:.1f}**" if ratio < MIN_RATIO else f"{ratio:.1f}"
 
-    def ratios(name, n_cells):
-        theirs = times.loc[PEERS[name], n_cells] / times.loc[name, n_cells]
-        return " / ".join(f"**{r:.1f}**" if r < 0.95 else f"{r:.1f}" for r in theirs[["cold", "warm"]])
 
-    sizes = [f"{n_cells:,} cells" for n_cells in SIZES]
-    names = sorted([*COUNTS, *RESULTS, *COMMANDS], key=lambda name: name in PEERS.values())
-    own = [
-        [
-            f"*{name}*" if name in PEERS.values() else as_code(name),
-            *(seconds(times.loc[name, n_cells]) for n_cells in SIZES),
-            f"{times.loc[name, SIZES[-1]]['peak_gb']:.1f}",
-        ]
-        for name in names
-    ]
-    beside = [[as_code(n), p, *(ratios(n, s) for s in SIZES)] for n, p in PEERS.items()]
-    return markdown(["Call", "Peer", *sizes], beside), markdown(["Call", *sizes, "Peak GB"], own)
+def format_seconds(seconds):
+    return f"{seconds:.2f}" if seconds < 1 else f"{seconds:.1f}"
+
+
+def ratios_table(times):
+    """Tabulate how many times as fast as its peer each call is, cold and warm."""
+    rows = []
+    for name, peer in PEERS.items():
+        cells = [as_code(name), peer]
+        for n_cells in SIZES:
+            ratios = times.loc[peer, n_cells] / times.loc[name, n_cells]
+            cells.append(" / ".join(map(format_ratio, ratios[["cold", "warm"]])))
+        rows.append(cells)
+    return markdown_table(["Call", "Peer", *SIZE_HEADINGS], rows)
+
+
+def seconds_table(times):
+    """Tabulate the seconds of every call, with the peers last, and the peak memory at the largest size."""
+    peers = set(PEERS.values())
+    rows = []
+    for name in sorted(NAMES, key=lambda name: name in peers):
+        cells = [f"*{name}*" if name in peers else as_code(name)]
+        for n_cells in SIZES:
+            seconds = times.loc[name, n_cells][["cold", "warm"]].dropna()  # A command has no warm time.
+            cells.append(" / ".join(map(format_seconds, seconds)))
+        peak_gb = times.loc[name, SIZES[-1]]["peak_gb"]
+        rows.append([*cells, f"{peak_gb:.1f}"])
+    return markdown_table(["Call", *SIZE_HEADINGS, "Peak GB"], rows)
+
+
+def write_tables(times):
+    """Replace what stands between the page's two pairs of markers."""
+    before, _, between, _, after = PAGE.read_text().split(MARKER)
+    sections = [before, ratios_table(times), between, seconds_table(times), after]
+    PAGE.write_text(MARKER.join(sections))
 
 
 if __name__ == "__main__":
-    folder, pattern = Path(sys.argv[1]).resolve(), [*sys.argv[2:], ""][0]
-    record = folder / "times.csv"
-    rows = pd.read_csv(record, index_col=[0, 1]).to_dict("index") if pattern and record.exists() else {}
-    for n_cells, name in product(SIZES, [*COUNTS, *RESULTS, *COMMANDS]):
-        if not (folder / str(n_cells) / "results.h5ad").exists():
-            apart(prepare, folder / str(n_cells), n_cells)
-        if re.search(pattern, f"{name} {n_cells}"):
-            os.chdir(folder / str(n_cells))
-            rows[name, n_cells] = measure(name)
-            print(name, n_cells, {k: round(v, 2) for k, v in rows[name, n_cells].items()}, flush=True)
-            pd.DataFrame(rows).T.to_csv(record)
-    step = import_module("benchmarks.harness").yardstick.plain_step_seconds()
-    print(f"A plain step takes {1000 * step:.0f} ms.")
-    parts = PAGE.read_text().split(MARK)
-    parts[1], parts[3] = tables(pd.DataFrame(rows).T)
-    PAGE.write_text(MARK.join(parts))
+    if len(sys.argv) < 2:
+        raise SystemExit(__doc__)
+    pattern = sys.argv[2] if len(sys.argv) > 2 else ""
+    times = measure_all(Path(sys.argv[1]).resolve(), pattern)
+    print(f"A plain step takes {1000 * plain_step_seconds():.0f} ms.")
+    write_tables(times)

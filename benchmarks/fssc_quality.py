@@ -1,4 +1,4 @@
-"""FSSC's clusters and genes on the nine single-cell sets, with default settings and three seeds.
+"""FSSC's clusters and genes on the single-cell sets, with default settings and three seeds.
 
 python -m benchmarks.fssc_quality
 """
@@ -6,62 +6,69 @@ python -m benchmarks.fssc_quality
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
-from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import scglean as sg
-from benchmarks.harness import CELL_SETS, load_cells, save, yardstick
+from benchmarks.data import cell_sets, load_cells
+from benchmarks.harness import save, show_set_means
+from benchmarks.scoring.cells import unlabelled
+from benchmarks.scoring.clusters import ari, matching_cells
+from benchmarks.scoring.panels import panel_f1
 
 SEEDS = (0, 1, 2)
 SIZES = (10, 20, 25, 50)
+#: The markers of these sets are printed, because those of their types are well known.
+FAMILIAR_SETS = ("pbmc3k", "baron_mouse1")
 
 
-def fit(adata, seed, **arguments):
-    return sg.tl.fssc(yardstick.unlabelled(adata), random_state=seed, progress=False, copy=True, **arguments)
+def fit(adata, seed, arguments):
+    """Run FSSC on a copy that has no cell types."""
+    return sg.tl.fssc(unlabelled(adata), random_state=seed, progress=False, copy=True, **arguments)
 
 
-def matches(labels, other):
-    """Which cells have the label that corresponds to theirs in `other`, under the best one-to-one match."""
-    table = pd.crosstab(np.asarray(labels), np.asarray(other))
-    rows, columns = linear_sum_assignment(table, maximize=True)
-    partner = dict(zip(table.index[rows], table.columns[columns], strict=True))
-    return np.array([partner.get(label) for label in labels]) == np.asarray(other)
-
-
-def score(adata, result):
-    labels, types = result.obs["fssc"], adata.obs["cell_type"]
-    right = types.groupby(labels, observed=True).transform(lambda found: found.mode()[0]) == types
-    return {
-        "ari": yardstick.ari(adata, labels),
+def scores_against_types(adata, result):
+    """Score one result's clusters and genes, and whether its confidence marks the misplaced cells."""
+    labels = result.obs["fssc"]
+    cell_types = adata.obs["cell_type"]
+    main_types = cell_types.groupby(labels, observed=True).transform(lambda members: members.mode()[0])
+    scores = {
+        "ari": ari(adata, labels),
         "clusters": labels.nunique(),
         "genes": result.var["fssc_selected"].sum(),
-        "confidence_auc": roc_auc_score(right, result.obs["fssc_confidence"]),
-        **{f"f1_{n}": yardstick.panel_f1(adata, sg.get.genes(result, n_genes=n)) for n in SIZES},
+        "confidence_auc": roc_auc_score(main_types == cell_types, result.obs["fssc_confidence"]),
     }
+    for size in SIZES:
+        scores[f"f1_{size}"] = panel_f1(adata, sg.get.genes(result, n_genes=size))
+    return scores
 
 
-def between_seeds(results):
-    pairs = [(a.obs, b.obs) for a, b in combinations(results, 2)]
-    stays = [(matches(a["fssc"], b["fssc"]), a["fssc_confidence"]) for a, b in pairs]
-    return {
-        "ari_seeds": np.mean([adjusted_rand_score(a["fssc"], b["fssc"]) for a, b in pairs]),
-        "stays_auc": np.mean([roc_auc_score(*pair) for pair in stays if not pair[0].all()]),
-    }
+def scores_between_seeds(results):
+    """Score how well the seeds agree, and whether the confidence marks the cells that keep their cluster."""
+    agreements = []
+    aucs = []
+    for first, second in combinations(results, 2):
+        agreements.append(adjusted_rand_score(first.obs["fssc"], second.obs["fssc"]))
+        stays = matching_cells(first.obs["fssc"], second.obs["fssc"])
+        if not stays.all():
+            aucs.append(roc_auc_score(stays, first.obs["fssc_confidence"]))
+    return {"ari_seeds": np.mean(agreements), "stays_auc": np.mean(aucs)}
 
 
-if __name__ == "__main__":
-    rows = []
-    for name in CELL_SETS:
+def quality():
+    """Score each set with the number of clusters unknown and given, and with its batches if it has any."""
+    for name in cell_sets():
         adata = load_cells(name)
         modes = {"unknown": {}, "told": {"n_clusters": adata.obs["cell_type"].nunique()}}
         if "batch" in adata.obs:
             modes["batch_key"] = {"batch_key": "batch"}
         for mode, arguments in modes.items():
-            results = [fit(adata, seed, **arguments) for seed in SEEDS]
-            rows += [{"mode": mode, "data": name} | score(adata, r) | between_seeds(results) for r in results]
-            if mode == "unknown" and name in ("pbmc3k", "baron_mouse1"):
-                print(name, *(sg.get.markers(result) for result in results), sep="\n", flush=True)
-        table = save("fssc_quality", rows)
-    print(table.groupby(["mode", "data"]).mean().round(3).to_string())
-    print(table.groupby("mode").mean(numeric_only=True).round(3).to_string())
+            results = [fit(adata, seed, arguments) for seed in SEEDS]
+            stability = scores_between_seeds(results)
+            for result in results:
+                if mode == "unknown" and name in FAMILIAR_SETS:
+                    print(name, sg.get.markers(result), flush=True)
+                yield {"mode": mode, "data": name, **scores_against_types(adata, result), **stability}
+
+
+if __name__ == "__main__":
+    show_set_means(save("fssc_quality", quality()), by="mode")

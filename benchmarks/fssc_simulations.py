@@ -8,18 +8,21 @@ import sys
 import time
 
 import numpy as np
-import scanpy as sc
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 import scglean as sg
-from benchmarks.fssc_quality import matches
-from benchmarks.harness import save
+from benchmarks.harness import chosen_parts, save, show
+from benchmarks.scoring.cells import log_normalised
+from benchmarks.scoring.clusters import ari, matching_cells, scaled_pca
 from scglean.estimators.fssc import FastSchedule
 
+#: The number of types that ``sg.datasets.simulate`` makes by default.
+N_TYPES = 4
 USUAL = {"signal": 0.4, "dropout": 0.34}
 WEAK = USUAL | {"signal": 0.32}
-#: Data, and what differs from FSSC(4). With fewer or more genes, the total signal stays the same.
+#: The arguments of the simulation, and those of `fit_and_score`. With fewer or more informative genes,
+#: the total signal stays the same.
 EXPERIMENTS = {
     "usual": (USUAL, {}),
     "dropout 26%": (USUAL | {"dropout": 0.26}, {}),
@@ -38,59 +41,63 @@ EXPERIMENTS = {
 }
 
 
-def pca_and_k_means(adata, genes):
-    work = adata.copy()
-    sc.pp.normalize_total(work)
-    sc.pp.log1p(work)
-    components = sc.pp.pca(sc.pp.scale(work.X[:, genes].toarray(), max_value=10), n_comps=30)
-    return adjusted_rand_score(
-        adata.obs["cell_type"], KMeans(4, n_init=5, random_state=0).fit_predict(components)
-    )
+def k_means_ari(adata, genes):
+    """Score PCA and k-means on these genes, as the baseline."""
+    components = scaled_pca(log_normalised(adata).X[:, genes])
+    labels = KMeans(N_TYPES, n_init=5, random_state=0).fit_predict(components)
+    return ari(adata, labels)
 
 
-def run(adata, seed, n_clusters=4, two_stages=False, **arguments):
-    """Two stages: genes are selected without the clustering loss, and the cells then clustered on them."""
+def fit_and_score(adata, seed, n_clusters=N_TYPES, two_stages=False, **arguments):
+    """Score FSSC's clusters against the types, and its genes against the planted ones.
+
+    With ``two_stages``, genes are selected without the clustering loss, and the cells then clustered on them.
+    """
     start = time.process_time()
-    first = {"schedule": FastSchedule(gamma=0)} if two_stages else arguments
-    model = sg.FSSC(n_clusters, random_state=seed, **first).fit(adata.X)
-    selected, planted, types = (
-        model.get_support(),
-        adata.var["informative"].to_numpy(),
-        adata.obs["cell_type"],
-    )
-    labels = (
-        sg.FSSC(4, random_state=seed).fit(adata.X, mask=selected).labels_ if two_stages else model.labels_
-    )
-    rank = np.full(adata.n_vars, adata.n_vars)
-    rank[model.ranking_] = np.arange(len(model.ranking_))
+    if two_stages:
+        model = sg.FSSC(n_clusters, random_state=seed, schedule=FastSchedule(gamma=0)).fit(adata.X)
+        labels = sg.FSSC(n_clusters, random_state=seed).fit(adata.X, mask=model.get_support()).labels_
+    else:
+        model = sg.FSSC(n_clusters, random_state=seed, **arguments).fit(adata.X)
+        labels = model.labels_
+    is_selected = model.get_support()
+    is_planted = adata.var["informative"].to_numpy()
+    ranks = np.full(adata.n_vars, adata.n_vars)
+    ranks[model.ranking_] = np.arange(len(model.ranking_))
     return {
-        "ari": adjusted_rand_score(types, labels),
-        "accuracy": matches(labels, types).mean(),
-        "auc": roc_auc_score(planted, -rank),
-        "precision": planted[selected].mean(),
-        "recall": selected[planted].mean(),
+        "ari": ari(adata, labels),
+        "accuracy": matching_cells(labels, adata.obs["cell_type"]).mean(),
+        "auc": roc_auc_score(is_planted, -ranks),
+        "precision": is_planted[is_selected].mean(),
+        "recall": is_selected[is_planted].mean(),
         "cpu_seconds": time.process_time() - start,
     }
 
 
 def experiments():
-    rows = []
+    """Run each of ``EXPERIMENTS`` with ten seeds."""
     for seed in range(10):
-        for name, (data, arguments) in EXPERIMENTS.items():
-            adata = sg.datasets.simulate(**data, random_state=seed)
-            rows.append({"experiment": name} | run(adata, seed, **arguments))
+        for name, (simulation, arguments) in EXPERIMENTS.items():
+            adata = sg.datasets.simulate(**simulation, random_state=seed)
+            row = {"experiment": name, **fit_and_score(adata, seed, **arguments)}
             if name == "weak signal":
-                rows[-1]["pca_all_genes"] = pca_and_k_means(adata, slice(None))
-                rows[-1]["pca_true_genes"] = pca_and_k_means(adata, adata.var["informative"].to_numpy())
-        table = save("fssc_simulations", rows)
-    return table.groupby("experiment", sort=False).mean()
+                row["pca_all_genes"] = k_means_ari(adata, slice(None))
+                row["pca_true_genes"] = k_means_ari(adata, adata.var["informative"].to_numpy())
+            yield row
 
 
 def schedules():
+    """Compare the two schedules on data that are small enough for the paper's."""
     adata = sg.datasets.simulate(512, 120, informative=0.2, signal=1.2, dropout=0.2)
-    rows = [{"schedule": s} | run(adata, seed, schedule=s) for s in ("fast", "paper") for seed in range(5)]
-    return save("fssc_schedules", rows).groupby("schedule").agg(["mean", "min", "max"]).T
+    for schedule in ("fast", "paper"):
+        for seed in range(5):
+            yield {"schedule": schedule, **fit_and_score(adata, seed, schedule=schedule)}
 
 
 if __name__ == "__main__":
-    print((schedules() if "paper" in sys.argv else experiments()).round(3).to_string())
+    if "paper" in chosen_parts(sys.argv[1:] or ["default"], ["default", "paper"]):
+        table = save("fssc_schedules", schedules())
+        show(table.groupby("schedule").agg(["mean", "min", "max"]).T)
+    else:
+        table = save("fssc_simulations", experiments())
+        show(table.groupby("experiment", sort=False).mean())

@@ -1,4 +1,4 @@
-"""Measurements in a new process. Linux only."""
+"""Measurements in a new process, whose imports and peak memory are its own. Linux only."""
 
 import subprocess
 import sys
@@ -6,8 +6,8 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-#: A child's peak memory starts from its parent's, so a small process stands between.
-_LAUNCH = """
+#: A child's peak memory starts from its parent's, so this small process stands between the two.
+_LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run([sys.executable, "-m", "scglean", *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
@@ -15,18 +15,26 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def apart(function, *arguments):
-    """What the function returns in a process of its own."""
+def in_new_process(function, /, *args, **kwargs):
+    """Call the function in a process of its own, and give its result."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+        return pool.submit(function, *args, **kwargs).result()
 
 
-def command(line):
-    """The seconds and peak memory of ``scglean LINE``, from Python's start."""
-    output = subprocess.check_output([sys.executable, "-c", _LAUNCH, *line.split()])
-    return dict(zip(("seconds", "peak_gb"), map(float, output.split()), strict=True))
+def measure_command(line):
+    """Give the seconds and the peak memory of ``scglean LINE``, from Python's start."""
+    output = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *line.split()])
+    seconds, peak_gb = output.split()
+    return {"seconds": float(seconds), "peak_gb": float(peak_gb)}
 
 
 def peak_megabytes():
-    """The most memory that this process has held."""
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    """Give the most memory that this process has held."""
+    status = Path("/proc/self/status").read_text()
+    kilobytes = status.split("VmHWM:")[1].split()[0]
+    return int(kilobytes) / 1024
+
+
+def reset_peak_memory():
+    """Make `peak_megabytes` start again from the memory that this process holds now."""
+    Path("/proc/self/clear_refs").write_text("5")

@@ -1,4 +1,4 @@
-"""The yardstick's imputation scores for the default call, and what each departure from the paper buys.
+"""The imputation scores of scSDAE's default call, and what each departure from the paper buys.
 
 python -m benchmarks.scsdae_quality [defaults] [ablation] [paper]
 """
@@ -10,82 +10,87 @@ from unittest.mock import patch
 import numpy as np
 
 import scglean as sg
-from benchmarks.harness import CELL_SETS, load_cells, save, yardstick
-from scglean.estimators.sdae import posterior
-from scglean.estimators.sdae.schedule import SCHEDULES
+from benchmarks.data import cell_sets, group_of, load_cells
+from benchmarks.harness import chosen_parts, save, show, show_set_means
+from benchmarks.scoring.cells import unlabelled
+from benchmarks.scoring.imputation import imputation_scores, split_molecules
 
-ABLATION_SETS = ["pbmc3k", "worm_neuron"]
-FAST = SCHEDULES["fast"]
-#: Each undoes one departure. The values are arguments of ``sg.SDAE``.
-ABLATIONS = {
-    "default": {},
-    "dropout for thinning": {"schedule": replace(FAST, noise="dropout", damping=1.0)},
-    "the paper's loss, α = 1": {"schedule": replace(FAST, loss="sparsity", weight_decay=0.0)},
-    "α = 0": {"alpha": 0},
-    "no weight decay or hidden dropout": {"schedule": replace(FAST, weight_decay=0.0, hidden_dropout=0.0)},
-    "nor a chosen stopping point": {
-        "schedule": replace(FAST, weight_decay=0.0, hidden_dropout=0.0, stop_early=False)
-    },
-    "no damping": {"schedule": replace(FAST, damping=1.0)},
-    "no pretraining": {
-        "schedule": replace(
-            FAST, pretraining_steps=0, tuning_steps=FAST.pretraining_steps + FAST.tuning_steps
-        )
-    },
-}
-
-
-def splits(names):
-    for name in names:
-        yield name, *yardstick.split_molecules(load_cells(name))
+SCORES = ["gain", "corr", "knn"]
+ABLATION_SETS = ("pbmc3k", "worm_neuron")
+#: The number of seeds for each value of ``replace``.
+N_SEEDS = {"zeros": 3, "all": 1}
 
 
 def scores_of_call(seen, hidden, **arguments):
-    adata = yardstick.unlabelled(seen)
+    """Score ``pp.scsdae_impute``, and add what it decided by itself."""
+    adata = unlabelled(seen)
     sg.pp.scsdae_impute(adata, progress=False, **arguments)
-    result = adata.uns["scsdae"]
-    scores = yardstick.imputation_scores(seen, hidden, np.expm1(adata.layers["scsdae"].toarray()))
-    return scores | {name: result[name] for name in ("alpha", "stopped_at", "passed")}
+    scores = imputation_scores(seen, hidden, np.expm1(adata.layers["scsdae"].toarray()))
+    for key in ("alpha", "stopped_at", "passed"):
+        scores[key] = adata.uns["scsdae"][key]
+    return scores
 
 
 def scores_of_estimator(seen, hidden, **arguments):
-    values = sg.SDAE(fallback=False, progress=False, **arguments).fit_transform(seen.X)
-    return yardstick.imputation_scores(seen, hidden, np.expm1(values.toarray()))
+    """Score the network of ``SDAE``, even where it fails its self-check."""
+    imputed = sg.SDAE(fallback=False, progress=False, **arguments).fit_transform(seen.X)
+    return imputation_scores(seen, hidden, np.expm1(imputed.toarray()))
 
 
 def defaults():
+    """Score every set with the default settings, and with ``replace="all"``."""
     rows = []
-    for name, seen, hidden in splits(CELL_SETS):
-        for mode, n_seeds in (("zeros", 3), ("all", 1)):
+    for name in cell_sets():
+        seen, hidden = split_molecules(load_cells(name))
+        for mode, n_seeds in N_SEEDS.items():
             for seed in range(n_seeds):
                 scores = scores_of_call(seen, hidden, replace=mode, random_state=seed)
                 rows.append({"data": name, "replace": mode, "seed": seed, **scores})
     table = save("scsdae_defaults", rows)
-    print(table.drop(columns="seed").groupby(["replace", "data"]).mean().round(3).to_string())
-    print(table.groupby(["replace", "seed"])[["gain", "corr", "knn"]].mean().round(4).to_string())
-    print(table.groupby("replace")[["gain", "corr", "knn"]].mean().round(4).to_string())
+    show_set_means(table.drop(columns="seed"), by="replace", decimals=4)
+    table["group"] = table["data"].map(group_of)
+    show(table.groupby(["replace", "group", "seed"])[SCORES].mean(), "Each seed", decimals=4)
 
 
 def ablation():
+    """Undo one departure from the paper at a time."""
+    # No public argument changes a single setting of the schedule, or the floor of the posterior.
+    from scglean.estimators.sdae import posterior
+    from scglean.estimators.sdae.schedule import SCHEDULES
+
+    fast = SCHEDULES["fast"]
+    unregularised = replace(fast, weight_decay=0.0, hidden_dropout=0.0)
+    tuning_alone = replace(fast, pretraining_steps=0, tuning_steps=fast.pretraining_steps + fast.tuning_steps)
+    variants = {
+        "default": {},
+        "dropout for thinning": {"schedule": replace(fast, noise="dropout", damping=1.0)},
+        "the paper's loss, α = 1": {"schedule": replace(fast, loss="sparsity", weight_decay=0.0)},
+        "α = 0": {"alpha": 0},
+        "no weight decay or hidden dropout": {"schedule": unregularised},
+        "nor a chosen stopping point": {"schedule": replace(unregularised, stop_early=False)},
+        "no damping": {"schedule": replace(fast, damping=1.0)},
+        "no pretraining": {"schedule": tuning_alone},
+    }
     rows = []
-    for name, seen, hidden in splits(ABLATION_SETS):
-        for variant, arguments in ABLATIONS.items():
+    for name in ABLATION_SETS:
+        seen, hidden = split_molecules(load_cells(name))
+        for variant, arguments in variants.items():
             rows.append({"data": name, "variant": variant, **scores_of_estimator(seen, hidden, **arguments)})
         with patch.object(posterior, "FLOOR_SHARE", 1e-9):
             rows.append({"data": name, "variant": "no floor", **scores_of_estimator(seen, hidden)})
     table = save("scsdae_ablation", rows)
-    print(table.groupby("variant", sort=False)[["gain", "corr", "knn"]].mean().round(3).to_string())
+    show(table.groupby("variant", sort=False)[SCORES].mean())
 
 
 def paper():
-    rows = [
-        {"data": name, **scores_of_call(seen, hidden, schedule="paper")}
-        for name, seen, hidden in splits(["pbmc3k"])
-    ]
-    print(save("scsdae_paper", rows).round(3).to_string())
+    """Score the paper's schedule on one set."""
+    seen, hidden = split_molecules(load_cells("pbmc3k"))
+    scores = scores_of_call(seen, hidden, schedule="paper")
+    show(save("scsdae_paper", [{"data": "pbmc3k", **scores}]))
 
+
+PARTS = {"defaults": defaults, "ablation": ablation, "paper": paper}
 
 if __name__ == "__main__":
-    parts = {"defaults": defaults, "ablation": ablation, "paper": paper}
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    for part in chosen_parts(sys.argv[1:], PARTS):
+        PARTS[part]()

@@ -1,4 +1,4 @@
-"""Macro-F1 of ClearF++ and of designed panels on the nine single-cell sets, over three seeds.
+"""The macro-F1 of ClearF++'s genes and of designed panels on the single-cell sets, over three seeds.
 
 python -m benchmarks.supervised_cells [design_panel] [clearf_pp] [unlabelled]
 """
@@ -6,43 +6,56 @@ python -m benchmarks.supervised_cells [design_panel] [clearf_pp] [unlabelled]
 import sys
 
 import scglean as sg
-from benchmarks.harness import CELL_SETS, load_cells, save, yardstick
+from benchmarks.data import cell_sets, load_cells
+from benchmarks.harness import chosen_parts, save, set_means, show
+from benchmarks.scoring.cells import training_cells, unlabelled
+from benchmarks.scoring.panels import PANEL_SIZES, panel_f1
+
+N_GENES = max(PANEL_SIZES)
 
 
-def f1_rows(name, adata, method, select, sizes=yardstick.PANEL_SIZES):
-    """``select(train)`` gives a nested ranking, so one call serves every size."""
-    ranking = list(select(adata[yardstick.split(adata)[0]].copy()))
-    for size in sizes:
-        f1 = yardstick.selector_f1(adata, lambda train, n: ranking[:n], size)
-        yield {"method": method, "data": name, "genes": size, "f1": f1}
+def designed_panel(train, seed):
+    sg.tl.design_panel(train, N_GENES, groupby="cell_type", random_state=seed)
+    return sg.get.genes(train, "panel")
 
 
-def selector(method, seed):
-    def select(train):
-        if method == "unlabelled":
-            train = yardstick.unlabelled(train)
-            sg.tl.design_panel(train, 100, key_added="genes", random_state=seed, progress=False)
-        else:
-            getattr(sg.tl, method)(
-                train, groupby="cell_type", n_genes=100, key_added="genes", random_state=seed
-            )
-        return sg.get.genes(train, "genes")
-
-    return select
+def clearf_genes(train, seed):
+    sg.tl.clearf_pp(train, "cell_type", n_genes=N_GENES, random_state=seed)
+    return sg.get.genes(train, "clearf")
 
 
-def show(table):
-    for method, rows in table.groupby("method", sort=False):
-        means = rows.pivot_table("f1", "data", "genes")
-        means.loc["mean"] = means.mean()
-        print(method, means.round(3).to_string(), sep="\n", flush=True)
+def panel_without_labels(train, seed):
+    train = unlabelled(train)
+    sg.tl.design_panel(train, N_GENES, random_state=seed, progress=False)
+    return sg.get.genes(train, "panel")
 
+
+def f1_scores(adata, ranking, sizes=PANEL_SIZES):
+    """Score the top genes at each size. The ranking must have been made from `training_cells` alone."""
+    n_distinct = len(set(ranking[: max(sizes)]))
+    if n_distinct != max(sizes):
+        raise ValueError(f"asked for {max(sizes)} genes, got {n_distinct}")
+    return {f"f1_{size}": panel_f1(adata, ranking[:size]) for size in sizes}
+
+
+def score_sets(rank, n_seeds):
+    """Score ``rank(train, seed)`` on every set. Its lists are nested, so one call serves every size."""
+    for name in cell_sets():
+        adata = load_cells(name)
+        for seed in range(n_seeds):
+            ranking = list(rank(training_cells(adata), seed))
+            yield {"data": name, **f1_scores(adata, ranking)}
+
+
+#: Each method, and its number of seeds.
+METHODS = {
+    "design_panel": (designed_panel, 3),
+    "clearf_pp": (clearf_genes, 3),
+    "unlabelled": (panel_without_labels, 1),
+}
 
 if __name__ == "__main__":
-    for method in sys.argv[1:] or ["design_panel", "clearf_pp", "unlabelled"]:
-        rows = []
-        for name in CELL_SETS:
-            adata = load_cells(name)
-            for seed in range(1 if method == "unlabelled" else 3):
-                rows += f1_rows(name, adata, method, selector(method, seed))
-        show(save(f"cells_{method}", rows))
+    for method in chosen_parts(sys.argv[1:], METHODS):
+        rank, n_seeds = METHODS[method]
+        table = save(f"cells_{method}", score_sets(rank, n_seeds))
+        show(set_means(table), method)

@@ -4,62 +4,73 @@ python -m benchmarks.peers.markers_and_filters cosg|mrmr_cells|mrmr_bulk|multisu
 """
 
 import sys
-from itertools import chain
 
 import cosg
 import numpy as np
 import pandas as pd
-import scanpy as sc
 from mrmr import mrmr_classif
 from skrebate import MultiSURF
 
-from benchmarks import clearf_bulk, supervised_cells
-from benchmarks.harness import BULK_SETS, CELL_SETS, load_cells, save, yardstick
+from benchmarks.clearf_bulk import auc_rows, show_method_means
+from benchmarks.data import cell_sets, load_cells
+from benchmarks.harness import chosen_parts, save, set_means, show
+from benchmarks.scoring.bulk import BULK_SIZES
+from benchmarks.scoring.cells import log_normalised, training_cells, variable_genes
+from benchmarks.scoring.markers import in_turns
+from benchmarks.scoring.panels import PANEL_SIZES
+from benchmarks.supervised_cells import f1_scores
+
+MRMR_SIZES = (10, 20, 25, 50)
 
 
-def log_normalised(train):
-    work = train.copy()
-    work.X = work.X.astype(np.float32)
-    sc.pp.normalize_total(work)
-    sc.pp.log1p(work)
-    return work
+def cosg_ranking(train):
+    """Take the types' COSG markers in turns."""
+    logged = log_normalised(train)
+    cosg.cosg(logged, groupby="cell_type", key_added="cosg", n_genes_user=max(PANEL_SIZES))
+    return in_turns(logged.uns["cosg"]["names"])
 
 
-def cosg_markers(train):
-    """Each type's best marker, then each one's second best, and so on."""
-    cosg.cosg(work := log_normalised(train), groupby="cell_type", key_added="cosg", n_genes_user=100)
-    return dict.fromkeys(chain.from_iterable(work.uns["cosg"]["names"].tolist()))
-
-
-def mrmr(x, y, n_genes):
-    """The package's own loop and defaults, given its Pearson correlations from one matrix product."""
-    z = (x - x.mean(0)) / np.maximum(x.std(0), 1e-12)
+def mrmr(values, labels, n_genes):
+    """Run the package's own loop and defaults, with its Pearson correlations from one matrix product."""
+    z_scores = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12)
 
     def correlation(target_column, features, X):
-        return pd.Series((z[:, target_column] @ z / len(z))[features], features)
+        correlations = z_scores[:, target_column] @ z_scores / len(z_scores)
+        return pd.Series(correlations[features], index=features)
 
     options = {"redundancy": correlation, "n_jobs": 1, "show_progress": False}
-    return mrmr_classif(pd.DataFrame(x), pd.Series(y), n_genes, **options)
+    return np.array(mrmr_classif(pd.DataFrame(values), pd.Series(labels), n_genes, **options))
 
 
-def mrmr_markers(train):
-    """From the 2,000 most variable genes."""
-    work = log_normalised(train)[:, yardstick.variable_genes(train)]
-    return work.var_names[mrmr(work.X.toarray(), work.obs["cell_type"].cat.codes.to_numpy(), 50)]
+def mrmr_ranking(train):
+    """Run mRMR on the 2,000 most variable genes."""
+    logged = log_normalised(train)[:, variable_genes(train)]
+    labels = logged.obs["cell_type"].cat.codes.to_numpy()
+    columns = mrmr(logged.X.toarray(), labels, max(MRMR_SIZES))
+    return list(logged.var_names[columns])
 
 
-CELLS = {"cosg": (cosg_markers, yardstick.PANEL_SIZES), "mrmr_cells": (mrmr_markers, (10, 20, 25, 50))}
-BULK = {
-    "mrmr_bulk": lambda x, y: np.array(mrmr(x, y, 60)),
-    "multisurf": lambda x, y: MultiSURF().fit(x, y).top_features_,
+def f1_rows(rank, sizes, names):
+    """Score a peer on the named single-cell sets, by default on all."""
+    for name in names or cell_sets():
+        adata = load_cells(name)
+        ranking = rank(training_cells(adata))
+        yield {"data": name, **f1_scores(adata, ranking, sizes)}
+
+
+CELL_PEERS = {"cosg": (cosg_ranking, PANEL_SIZES), "mrmr_cells": (mrmr_ranking, MRMR_SIZES)}
+BULK_PEERS = {
+    "mrmr_bulk": lambda values, labels: mrmr(values, labels, max(BULK_SIZES)),
+    "multisurf": lambda values, labels: MultiSURF().fit(values, labels).top_features_,
 }
 
 if __name__ == "__main__":
-    peer, sets = sys.argv[1], sys.argv[2:]
-    if peer in CELLS:
-        rows = (
-            supervised_cells.f1_rows(name, load_cells(name), peer, *CELLS[peer]) for name in sets or CELL_SETS
-        )
-        supervised_cells.show(save(peer, chain.from_iterable(rows)))
-    else:
-        clearf_bulk.show(save(peer, clearf_bulk.aucs({peer: BULK[peer]}, 1, sets or BULK_SETS)))
+    names = sys.argv[2:]
+    for peer in chosen_parts(sys.argv[1:2], CELL_PEERS | BULK_PEERS):
+        if peer in CELL_PEERS:
+            rank, sizes = CELL_PEERS[peer]
+            table = save(peer, f1_rows(rank, sizes, names))
+            show(set_means(table), peer)
+        else:
+            table = save(peer, auc_rows({peer: BULK_PEERS[peer]}, repeats=1, names=names))
+            show_method_means(table, peer)
