@@ -99,7 +99,7 @@ def few():
 def network_aucs(values, labels, train, test, order):
     """Give one fold's AUC at each size, with the paper's network as the classifier."""
     # ``tl.evaluate`` has this network too, but does not give the AUC of each fold, as the paper does.
-    from scglean.estimators.evaluation.network import TanhNetwork
+    from scglean.estimators.evaluation.classifiers import TanhNetwork
 
     selector = sg.ClearF(max(BULK_SIZES), order=order, prepared_output=True)
     selector.fit(values[train], labels[train])

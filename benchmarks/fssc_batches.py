@@ -12,10 +12,17 @@ import numpy as np
 import pandas as pd
 
 import scglean as sg
-from benchmarks.harness import load_cells, save, yardstick
+from benchmarks.data import load_cells
+from benchmarks.harness import save, show
+from benchmarks.scoring.clusters import ari, jaccard_indices
 
-B, NK, MONOCYTE, PROGENITOR = "CD19+ B", "CD56+ NK", "CD14+ Monocyte", "CD34+"
-HELPER, CYTOTOXIC, MEMORY = "CD4+ T Helper2", "CD8+ Cytotoxic T", "CD4+/CD45RO+ Memory"
+B = "CD19+ B"
+NK = "CD56+ NK"
+MONOCYTE = "CD14+ Monocyte"
+PROGENITOR = "CD34+"
+HELPER = "CD4+ T Helper2"
+CYTOTOXIC = "CD8+ Cytotoxic T"
+MEMORY = "CD4+/CD45RO+ Memory"
 NAIVE = "CD8+/CD45RA+ Naive Cytotoxic"
 
 
@@ -68,8 +75,11 @@ def simulated_files():
     return adata
 
 
-ZHENG, KANG, DING = "zheng_facs", "kang_ifnb", "ding_pbmc_protocols"
-BARON, SEGERSTOLPE = "baron_human_donors_top2000", "segerstolpe_top2000"
+ZHENG = "zheng_facs"
+KANG = "kang_ifnb"
+DING = "ding_pbmc_protocols"
+BARON = "baron_human_donors_top2000"
+SEGERSTOLPE = "segerstolpe_top2000"
 TUNED = {
     "sorted: B, NK": lambda: sorted_files(ZHENG, [B, NK]),
     "sorted: helper, cytotoxic T": lambda: sorted_files(ZHENG, [HELPER, CYTOTOXIC]),
@@ -131,29 +141,34 @@ REPORTED = {
 }
 
 
-def private_jaccard(adata, labels):
-    types = adata.obs["cell_type"].to_numpy()
-    shared = pd.crosstab(types, labels)
-    unions = shared.sum(axis=1).to_numpy()[:, None] + shared.sum(axis=0).to_numpy() - shared
-    n_holders = (pd.crosstab(types, adata.obs["batch"].to_numpy()) > 0).sum(axis=1)
-    return (shared / unions).max(axis=1)[n_holders == 1].mean()
-
-
-def score(adata, batches, seed=0):
-    model = sg.FSSC(random_state=seed).fit(adata.X, batches=batches)
+def score(adata, batches):
+    """Fit with these batches, and score the clusters against the cell types."""
+    model = sg.FSSC().fit(adata.X, batches=batches)
+    n_holders = (pd.crosstab(adata.obs["cell_type"].to_numpy(), adata.obs["batch"].to_numpy()) > 0).sum(
+        axis=1
+    )
+    best_matches = jaccard_indices(adata, model.labels_).max(axis=1)
     return {
-        "ari": yardstick.ari(adata, model.labels_),
-        "private": private_jaccard(adata, model.labels_),
+        "ari": ari(adata, model.labels_),
+        "private": best_matches[n_holders == 1].mean(),
         "clusters": model.labels_.max() + 1,
-        "uncorrected": len(getattr(model, "uncorrected_batches_", ())),
+        "uncorrected": len(model.uncorrected_batches_),
     }
 
 
-if __name__ == "__main__":
-    rows = []
-    for name, build in (REPORTED if sys.argv[1:] == ["reported"] else TUNED).items():
+def compare(scenarios):
+    """Score each scenario with its batches and without."""
+    for name, build in scenarios.items():
         adata = build()
-        without = {f"{column}_without": value for column, value in score(adata, None).items()}
-        rows.append({"scenario": name} | score(adata, adata.obs["batch"].to_numpy()) | without)
-        table = save("fssc_batches", rows)
-    print(table.drop(columns="uncorrected_without").round(3).to_string(index=False))
+        with_batches = score(adata, adata.obs["batch"].to_numpy())
+        without = score(adata, None)
+        yield {
+            "scenario": name,
+            **with_batches,
+            "ari_without": without["ari"],
+            "private_without": without["private"],
+        }
+
+
+if __name__ == "__main__":
+    show(save("fssc_batches", compare(REPORTED if sys.argv[1:] == ["reported"] else TUNED)))

@@ -61,7 +61,7 @@ def test_steps_equal_torch_optim_even_as_rows_leave(ours, theirs):
         whole.T.pow(4).sum().backward()
         reference.step()
     run_steps(lambda: compacted.T.pow(4).sum(), repeat(()), optimiser, 10)
-    compacted = optimiser.keep(compacted, rows, 0)
+    compacted = optimiser.select(compacted, rows, 0)
     run_steps(lambda: compacted.T.pow(4).sum(), repeat(()), optimiser, 10)
     torch.testing.assert_close(compacted, whole[rows])
 

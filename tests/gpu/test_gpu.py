@@ -21,7 +21,7 @@ FAST = FastSchedule(pretraining_steps=60, settling_steps=10, round_steps=3)
 PAPER = PaperSchedule(
     widths=(64, 8),
     noise=0.5,
-    rate=5e-3,
+    learning_rate=5e-3,
     pretraining_epochs=25,
     stage_epochs=2,
     share_removed=0.6,

@@ -9,7 +9,7 @@ import scglean as sg
 from scglean._matrix import storage
 from scglean._matrix.matrix import Matrix
 from scglean._matrix.summary import summarise
-from scglean.estimators import sampling
+from scglean.estimators.clustering import sampling
 from scglean.estimators.clustering.profiles import Profiles
 
 
@@ -68,8 +68,8 @@ def test_surprise_is_the_deviance_from_the_likeliest_profile():
     profiles = Profiles(np.array([[8.0, 1, 1], [1, 1, 8]]))
     counts = sparse.csr_array(np.array([[80, 10, 10], [0, 0, 0], [0, 40, 60]], dtype=np.float32))
     wanted = [0, 0, (40 * np.log(40 / 10) - 40 + 10 - 3) / np.sqrt(101)]
-    np.testing.assert_allclose(profiles.surprise(counts), wanted, rtol=1e-5)
-    assert profiles.surprise(counts[:0]).shape == (0,)
+    np.testing.assert_allclose(profiles.misfit(counts), wanted, rtol=1e-5)
+    assert profiles.misfit(counts[:0]).shape == (0,)
 
 
 def test_fssc_finds_one_cell_in_five_hundred_and_nothing_else():

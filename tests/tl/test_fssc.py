@@ -61,6 +61,12 @@ def test_real_counts_go_on_through_scanpy():
     assert plot.dot_color_df.shape == (7, 30)
 
 
+def test_real_cells_are_clustered_by_their_published_types():
+    adata = sg.datasets.pbmc_counts()
+    sg.tl.fssc(adata)
+    assert ari(adata) > 0.45
+
+
 def test_one_population_is_one_cluster_and_says_so():
     adata = sg.datasets.simulate(300, 100, n_types=1)
     with pytest.warns(UserWarning, match="no structure"):
@@ -107,6 +113,8 @@ def test_batches_stay_out_of_clusters_and_genes():
     sg.tl.fssc(adata, batch_key="donor", n_genes=20)
     assert ari(adata) > 0.9
     assert not (adata.var["batch_gene"] & adata.var["fssc_selected"]).any()
+    assert adata.uns["fssc"]["corrected_batches"] == ["batch0", "batch1"]
+    assert adata.uns["fssc"]["uncorrected_batches"] == ["alone"]
 
 
 def test_include_exclude_and_the_mask_are_honoured(clustered):

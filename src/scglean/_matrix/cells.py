@@ -25,3 +25,7 @@ class Cells:
         counts = self.counts[:, columns]
         counts.sort_indices()  # noise is drawn in stored order, which must not recall the old columns
         return replace(self, counts=counts)
+
+    def without_batches(self) -> "Cells":
+        """The same cells, as one batch."""
+        return replace(self, batches=np.zeros_like(self.batches))

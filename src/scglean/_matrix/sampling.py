@@ -29,3 +29,8 @@ def stratified_sample(groups: np.ndarray, n_wanted: int, rng: np.random.Generato
         max_size = max(room[np.argmax(room < sizes)], _MIN_GROUP_SIZE)
     members = (np.flatnonzero(groups == group) for group in range(len(sizes)))
     return np.sort(np.concatenate([rng.permutation(rows)[:max_size] for rows in members]))
+
+
+def rarity_weights(groups: np.ndarray) -> np.ndarray:
+    """Weigh each row so that a group is drawn in proportion to the square root of its size."""
+    return np.bincount(groups)[groups] ** -0.5

@@ -104,7 +104,18 @@ def _fssc(result: Result, cite: Callable[[str], str]) -> str:
 
 def _fssc_batches(result: Result) -> str:
     batch_key = result["params"].get("batch_key")
-    return "" if batch_key is None else f" The cells were aligned across the levels of {batch_key}."
+    if batch_key is None:
+        return ""
+    if result["format_version"] == 1:
+        return f" The cells were aligned across the levels of {batch_key}."
+    n_corrected = len(result["corrected_batches"])
+    if not n_corrected:
+        return f" No correction was made for {batch_key}, as no shared populations showed a batch effect."
+    method = "by mutual nearest neighbours" if result["params"]["schedule"] != "paper" else "in the decoder"
+    text = f" The {n_corrected} levels of {batch_key} that shared populations were corrected {method}."
+    if len(result["uncorrected_batches"]):
+        text += f" The others ({listed(list(result['uncorrected_batches']))}) were left uncorrected."
+    return text
 
 
 def _clearf(result: Result, cite: Callable[[str], str]) -> str:

@@ -22,7 +22,7 @@ def group_means(points: Tensor, labels: Tensor, n_groups: int) -> Tensor:
     return sums / sizes.clamp_min(1)[:, None]
 
 
-def nearest(points: Tensor, centres: Tensor) -> Tensor:
+def nearest_centre(points: Tensor, centres: Tensor) -> Tensor:
     """Return the number of each point's closest centre."""
     # A point's own squared norm is the same for every centre, so it is left out of the distances.
     distances = torch.addmm(centres.square().sum(1), points, centres.T, alpha=-2)
@@ -48,15 +48,15 @@ def k_means_plus_plus(points: Tensor, n_centres: int, rng: np.random.Generator) 
     return points[chosen]
 
 
-def settle(points: Tensor, centres: Tensor, n_iterations: int) -> tuple[Tensor, Tensor]:
+def lloyd_iterations(points: Tensor, centres: Tensor, n_iterations: int) -> tuple[Tensor, Tensor]:
     """Run Lloyd's iterations, and return the centres and labels. A centre without points stays put."""
-    labels = nearest(points, centres)
+    labels = nearest_centre(points, centres)
     for _ in range(n_iterations):
         has_points = torch.bincount(labels, minlength=len(centres)) > 0
         means = group_means(points, labels, len(centres))
         centres = torch.where(has_points[:, None], means, centres)
         previous_labels = labels
-        labels = nearest(points, centres)
+        labels = nearest_centre(points, centres)
         if torch.equal(labels, previous_labels):
             break
     return centres, labels
@@ -71,7 +71,7 @@ def k_means(
     inertias = []
     for _ in range(n_starts):
         initial_centres = k_means_plus_plus(points, n_clusters, rng)
-        centres, labels = settle(points, initial_centres, n_iterations)
+        centres, labels = lloyd_iterations(points, initial_centres, n_iterations)
         solutions.append((centres, labels))
         inertias.append(float((points - centres[labels]).square().sum()))
     return solutions[int(np.argmin(inertias))]

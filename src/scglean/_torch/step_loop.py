@@ -40,18 +40,18 @@ def warm_up_and_decay(progress: float) -> float:
 
 def run_steps(
     loss: Callable[..., Tensor],
-    batches: Iterator[Minibatch],
+    minibatches: Iterator[Minibatch],
     optimiser: Optimiser,
     n_steps: int,
     *,
-    rate: Callable[[float], float] = constant,
+    annealing: Callable[[float], float] = constant,
     after_step: Callable[[], object] | None = None,
 ) -> Tensor:
     """Minimise ``loss``, and return its mean over the last steps. No step waits for a CUDA device.
 
     ``loss`` takes the parts of a minibatch, on the parameters' device, and follows the rules of
     :func:`recorded`. If it gives a vector, the first entry is minimised and the others are only
-    reported. ``rate`` gives the share of the optimiser's learning rate from the share of the steps that
+    reported. ``annealing`` gives the share of the optimiser's learning rate from the share of the steps that
     are done. ``after_step`` runs without gradients: it is the place for a proximal operator or a
     progress bar.
     """
@@ -59,9 +59,9 @@ def run_steps(
     recent_losses = deque[Tensor](maxlen=_N_REPORTED_STEPS)
 
     @torch.enable_grad()
-    def differentiate(*batch: Any) -> list[Tensor]:
+    def differentiate(*minibatch: Any) -> list[Tensor]:
         """Return the terms of the loss, followed by each parameter's gradient."""
-        terms = loss(*batch).reshape(-1)
+        terms = loss(*minibatch).reshape(-1)
         gradients = torch.autograd.grad(terms[0], optimiser.parameters, materialize_grads=True)
         # A fused update reads memory in order, whatever the strides say.
         return [terms.detach(), *(gradient.contiguous() for gradient in gradients)]
@@ -69,12 +69,12 @@ def run_steps(
     compute: Function = differentiate
     with ExitStack() as graphs, torch.no_grad():
         for step in range(n_steps):
-            batch = [on_device(part, device) for part in next(batches)]
+            minibatch = [on_device(part, device) for part in next(minibatches)]
             if step == 0 and is_cuda(device) and n_steps >= _MIN_STEPS_TO_RECORD:
-                compute = graphs.enter_context(recorded(differentiate, batch, device))
-            terms, *gradients = compute(*batch)
+                compute = graphs.enter_context(recorded(differentiate, minibatch, device))
+            terms, *gradients = compute(*minibatch)
             recent_losses.append(terms.clone())  # a graph overwrites its results
-            optimiser.step(gradients, optimiser.rate * rate(step / n_steps))
+            optimiser.step(gradients, optimiser.learning_rate * annealing(step / n_steps))
             if after_step is not None:
                 after_step()
     return torch.stack(list(recent_losses)).mean(0)

@@ -15,18 +15,18 @@ _N_QUANTILES = 256
 
 
 @cache
-def _quantile_table(keep: float) -> np.ndarray:
-    """Return evenly spaced quantiles of Binomial(n, keep) for n = 0, 1, 2 and so on, end to end."""
+def _quantile_table(share_kept: float) -> np.ndarray:
+    """Return evenly spaced quantiles of Binomial(n, share_kept) for n = 0, 1, 2 and so on, end to end."""
     probabilities = (np.arange(_N_QUANTILES) + 0.5) / _N_QUANTILES
     quantiles = []
     for n in range(_MAX_TABULATED_COUNT + 1):
-        cumulative = bdtr(np.arange(n + 1), n, keep)
+        cumulative = bdtr(np.arange(n + 1), n, share_kept)
         quantiles.append(np.searchsorted(cumulative, probabilities))
     return np.concatenate(quantiles).astype(np.float32)
 
 
-def thin(counts: np.ndarray, keep: float, rng: np.random.Generator) -> np.ndarray:
-    """Keep each molecule with probability ``keep``. ``counts`` are positive, and may be fractional.
+def thin(counts: np.ndarray, share_kept: float, rng: np.random.Generator) -> np.ndarray:
+    """Keep each molecule with probability ``share_kept``. ``counts`` are positive, and may be fractional.
 
     Small counts are looked up with one random byte each, several times as fast as sampling;
     their probabilities are exact to 1/256. A fractional count is rounded up, thinned and scaled back.
@@ -34,16 +34,18 @@ def thin(counts: np.ndarray, keep: float, rng: np.random.Generator) -> np.ndarra
     whole = np.ceil(counts)
     table_index = np.minimum(whole, _MAX_TABULATED_COUNT).astype(np.intp) * _N_QUANTILES
     table_index += np.frombuffer(rng.bytes(len(counts)), dtype=np.uint8)
-    kept = _quantile_table(keep).take(table_index)
+    kept = _quantile_table(share_kept).take(table_index)
     large = np.flatnonzero(whole > _MAX_TABULATED_COUNT)
-    kept[large] = rng.binomial(whole[large].astype(np.int64), keep)
+    kept[large] = rng.binomial(whole[large].astype(np.int64), share_kept)
     return kept * (counts / whole)
 
 
-def split_molecules(cells: Cells, keep: float, rng: np.random.Generator) -> tuple[Cells, Cells]:
+def split_molecules(cells: Cells, share_kept: float, rng: np.random.Generator) -> tuple[Cells, Cells]:
     """Split the cells into the molecules kept and the rest, each with the size factors of its share."""
-    kept_counts = thin(cells.counts.data, keep, rng)
+    kept_counts = thin(cells.counts.data, share_kept, rng)
     other_counts = cells.counts.data - kept_counts
-    kept = Cells(with_values(cells.counts, kept_counts), cells.size_factors * keep, cells.batches)
-    rest = Cells(with_values(cells.counts, other_counts), cells.size_factors * (1 - keep), cells.batches)
+    kept = Cells(with_values(cells.counts, kept_counts), cells.size_factors * share_kept, cells.batches)
+    rest = Cells(
+        with_values(cells.counts, other_counts), cells.size_factors * (1 - share_kept), cells.batches
+    )
     return kept, rest

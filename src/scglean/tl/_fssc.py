@@ -42,7 +42,7 @@ def fssc(
     progress: bool = True,
     copy: bool = False,
 ) -> AnnData | None:
-    """Cluster cells, and find the few genes that define the clusters, from raw counts.
+    """Cluster raw counts, and find the few genes that define the clusters (after Zhong et al. 2026).
 
     A count autoencoder embeds the cells, and a tree of merged groups gives the clusters. A greedy
     search for the genes that best separate them orders the first 50. The other genes are ranked by
@@ -52,16 +52,18 @@ def fssc(
     Parameters
     ----------
     adata
-        Cells by genes, with raw counts.
+        The cells, with their raw counts.
     n_clusters
-        The number of clusters. By default it chooses itself.
+        The number of clusters. By default it is chosen from the data.
     n_genes
-        Exactly how many genes to select. By default, the fewest that keep the clusters. It does
+        The number of genes to select. By default it is the fewest that keep the clusters. It does
         not change the clusters or the ranking.
     resolution
-        Above 1 for more clusters, below for fewer, where ``n_clusters`` is not given.
-    layer, use_raw
-        Where the counts are, if not in ``X``.
+        Values above 1 give more clusters, and values below 1 fewer. It is not used with ``n_clusters``.
+    layer
+        The layer to read in place of ``X``.
+    use_raw
+        Whether to read ``adata.raw.X`` in place of ``X``.
     gene_symbols
         A column of ``var`` with names of the genes. The usual ones are found without it.
     mask_var
@@ -69,6 +71,8 @@ def fssc(
         ``var["highly_variable"]`` where it exists; without it, or with None, 2,000 variable genes.
     batch_key
         A column of ``obs`` with donors, runs or conditions to keep out of the clusters and genes.
+        Batches are corrected where populations that they share show an effect. Others, such as samples of
+        different sorted cells, are left as they are.
     include
         Genes that are selected, and ranked first, whatever the mask says.
     exclude
@@ -76,24 +80,24 @@ def fssc(
         ``"haemoglobin"``, ``"sex"``, ``"stress"``, ``"vdj"``. Genes that the data lack are passed
         over, unless they look mistyped or none is found.
     likelihood
-        The negative binomial, with zero inflation or without.
+        The distribution of the counts: a negative binomial with zero inflation, or without.
     schedule
         ``"paper"`` is the authors' recipe, which takes hours on a usual data set.
     round_choice
         The round whose model is kept: the last on the ``"plateau"`` of agreement with the first
         clusters, or that of highest ``"mpari"``, which ``"auto"`` means for the paper's schedule.
     check_counts
-        False accepts values that do not look like counts.
+        Whether to refuse values that do not look like counts.
     key_added
-        The name of the result.
+        The key of the result in ``uns``, and the name or prefix of its columns.
     device
-        ``"cpu"``, ``"cuda"`` or ``"mps"``; by default an accelerator if there is one.
+        Where to train: ``"cpu"``, ``"cuda"`` or ``"mps"``. By default it is a GPU if there is one.
     random_state
-        The seed.
+        The seed for the sample of cells, the network and the tree.
     progress
-        False hides the progress bar.
+        Whether to show a progress bar.
     copy
-        Return a copy with the result, and leave ``adata`` as it is.
+        Whether to return a changed copy and leave ``adata`` alone.
 
     Returns
     -------
@@ -111,11 +115,21 @@ def fssc(
         ``params``; ``path``, a row for each round; ``round``, the one whose ``model`` gives the
         labels; ``agreement``, the ARI with those labels of a logistic regression on the selected
         genes' counts, in cells that it was not trained on (NaN for a single cluster);
-        ``cluster_evidence`` and ``runners_up`` for the number of clusters; ``has_structure``.
+        ``cluster_evidence`` and ``runners_up`` for the number of clusters; ``has_structure``; with
+        ``batch_key``, the names of the ``corrected_batches`` and the ``uncorrected_batches``.
 
     :func:`scglean.get.ranking` gives each gene's ``group`` (the cluster where it is highest),
     ``log2_fold_change``, ``share_in`` and ``share_out`` (of cells that express it) and
     ``specificity`` (the cluster-specific score).
+
+    See Also
+    --------
+    scglean.FSSC : The same method on arrays, which also labels new cells.
+    scglean.tl.design_panel : Choose genes for types that you already have.
+
+    References
+    ----------
+    Zhong, Jiang and Wei (2026), Briefings in Bioinformatics, doi:10.1093/bib/bbag082.
 
     Examples
     --------
@@ -126,12 +140,14 @@ def fssc(
     from scglean.estimators.fssc import FSSC
 
     check_destination(adata, key_added, copy=copy)
-    include, exclude = as_names(include), as_names(exclude)
+    include = as_names(include)
+    exclude = as_names(exclude)
     where: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
     source = read_source(adata, **where, progress=progress)
     included, excluded = read_include_exclude(source, include, exclude)
     mask_var = settle_mask(source, mask_var)
-    batches, mask = read_batches(adata, batch_key), read_mask(source, mask_var)
+    mask = read_mask(source, mask_var)
+    batches = read_batches(adata, batch_key)
     estimator = FSSC(
         n_clusters,
         n_genes=n_genes,
@@ -159,22 +175,23 @@ def fssc(
 
 def _write(source: Source, key: str, fitted: "FSSC", params: dict[str, Any], *, copy: bool) -> AnnData | None:
     names = [str(cluster) for cluster in range(len(fitted.cluster_means_))]
+    group_means = pd.DataFrame(fitted.cluster_means_.T.astype(np.float32), columns=names)
     uns = {
         "path": fitted.path_,
         "round": fitted.round_,
         "agreement": fitted.agreement_,
         "has_structure": fitted.has_structure_,
-        "group_means": pd.DataFrame(fitted.cluster_means_.T.astype(np.float32), columns=names).rename(
-            index=str
-        ),
+        "group_means": group_means.rename(index=str),
         "model": fitted.to_arrays(),
     }
-    if (evidence := fitted.cluster_evidence_) is not None:
+    evidence = fitted.cluster_evidence_
+    if evidence is not None:
         others = evidence[(evidence["n_clusters"] != len(names)) & (evidence["lifetime"] > 0)]
-        uns |= {
-            "cluster_evidence": evidence,
-            "runners_up": others.nlargest(3, "lifetime")["n_clusters"].to_numpy(),
-        }
+        uns["cluster_evidence"] = evidence
+        uns["runners_up"] = others.nlargest(3, "lifetime")["n_clusters"].to_numpy()
+    if params["batch_key"] is not None:
+        uns["corrected_batches"] = [name for group in fitted.linked_batches_ for name in group]
+        uns["uncorrected_batches"] = fitted.uncorrected_batches_
     return write_selection(
         source.adata,
         source,

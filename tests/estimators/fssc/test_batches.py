@@ -11,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 import scglean as sg
 from scglean._labels.batches import batch_codes
 from scglean._matrix.cells import Cells
-from scglean.estimators.fssc.alignment import align
-from scglean.estimators.fssc.batch_links import link_batches
+from scglean.estimators.clustering.batch_alignment import align
+from scglean.estimators.clustering.batch_links import link_batches
 
 
 def planted(*contents, batch_effect=1.5):

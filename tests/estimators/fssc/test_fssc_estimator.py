@@ -59,6 +59,19 @@ def test_the_papers_schedule_restarts_down_to_its_survivors(three_types):
     assert adjusted_rand_score(three_types.obs["cell_type"], model.labels_) > 0.7
 
 
+def test_the_lasso_alone_ranks_the_genes_of_the_clusters_above_other_correlated_genes():
+    """Genes 0 to 19 tell the types, and 20 to 59 follow a weaker gradient, so the screen passes both."""
+    rng = np.random.default_rng(0)
+    log_means = np.zeros((900, 120))
+    log_means[:, :20] = 1.5 * (np.arange(900)[:, None] % 4 == np.arange(20) % 4)
+    log_means[:, 20:60] = 0.3 * rng.normal(size=(900, 1)) * rng.choice([-1, 1], 40)
+    model = sg.FSSC(4, schedule=FastSchedule(n_top_genes=0)).fit(rng.poisson(2 * np.exp(log_means)))
+    assert model.path_["n_genes"].iloc[0] >= 60
+    assert roc_auc_score(model.ranking_[:60] < 20, -np.arange(60)) > 0.9
+    assert len(set(model.ranking_[:4] % 4)) >= 3  # three markers tell four types
+    assert (model.path_["lambda"].iloc[1:] > 0).all()
+
+
 def test_more_candidates_than_the_network_reads_all_get_a_rank():
     adata = sg.datasets.simulate(200, 2600, n_types=2, informative=0.02, signal=2, depth=20)
     model = sg.FSSC(schedule=BRIEF).fit(adata.X, mask=np.ones(2600, dtype=bool))

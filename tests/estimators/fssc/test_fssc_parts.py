@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,12 +11,12 @@ from scglean._matrix.cells import Cells
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.device import CPU
 from scglean._torch.k_means import group_means
-from scglean.estimators.fssc.cluster_tree import grow_tree
-from scglean.estimators.fssc.mixture import class_posterior
+from scglean.estimators.clustering.mixture import class_posterior
+from scglean.estimators.clustering.signal import find_signal
+from scglean.estimators.clustering.tree import grow_tree
+from scglean.estimators.fssc.fine_tuning import fine_tune
 from scglean.estimators.fssc.model import Model
-from scglean.estimators.fssc.path import Path, Round, choose_round
-from scglean.estimators.fssc.polish import polish
-from scglean.estimators.fssc.screen import screen
+from scglean.estimators.fssc.rounds import LassoPath, Round, choose_round
 
 
 def cells_of(adata):
@@ -28,11 +26,11 @@ def cells_of(adata):
 
 
 @pytest.mark.parametrize("n_types", [1, 2, 5])
-def test_the_screen_counts_planted_directions_and_not_batches(n_types):
+def test_the_signal_counts_planted_directions_and_not_batches(n_types):
     adata = sg.datasets.simulate(1000, 400, n_types=n_types, informative=0.2, n_batches=2, dropout=0.2)
-    verdict = screen(cells_of(adata), np.random.default_rng(0))
-    assert verdict.n_components == n_types - 1
-    assert verdict.passed[adata.var["informative"]].sum() >= 0.9 * adata.var["informative"].sum()
+    signal = find_signal(cells_of(adata), np.random.default_rng(0))
+    assert signal.n_components == n_types - 1
+    assert signal.has_signal[adata.var["informative"]].sum() >= 0.9 * adata.var["informative"].sum()
 
 
 @pytest.mark.parametrize("n_dimensions", [2, 5, 20])
@@ -71,7 +69,9 @@ def test_mpari_is_a_centred_mean_of_five():
         Round(Model(np.arange(9 - i), {}, np.zeros((2, 1))), row, 0, 0, 0) for i, row in enumerate(labels)
     ]
     pari = [adjusted_rand_score(labels[i - 1], labels[i]) for i in range(2, 7)]
-    assert Path(rounds, []).table()["mpari"].iloc[4] == pytest.approx(np.mean(pari))
+    assert LassoPath(rounds, [], np.eye(2)[labels[0]]).table()["mpari"].iloc[4] == pytest.approx(
+        np.mean(pari)
+    )
 
 
 def test_the_chosen_round_is_the_smallest_on_the_plateau_that_has_every_cluster():
@@ -99,7 +99,7 @@ def test_a_rare_type_beside_a_wide_one_gets_its_own_cluster_among_many_cells():
     assert (own & (types == 3)).sum() / (own | (types == 3)).sum() > 0.9
 
 
-def test_polishing_moves_a_border_to_where_the_whole_population_has_it():
+def test_fine_tuning_moves_a_border_to_where_the_whole_population_has_it():
     """Two Poisson types of 99% and 1%, of which the sample holds equally many."""
     rng, rates = np.random.default_rng(0), np.array([[6.0, 6.0], [6.0, 18.0]])
     types = np.arange(4000) % 2
@@ -110,8 +110,7 @@ def test_polishing_moves_a_border_to_where_the_whole_population_has_it():
     model = Model(np.arange(2), encoder.to_arrays(), centres)
 
     def errors(weights):
-        problem = SimpleNamespace(cells=cells, weights=weights / weights.mean(), rng=rng)
-        polished = polish(model, problem, np.eye(2)[types], 1.0)
-        return np.mean(polished.assign(polished.embed(cells))[0][types == 0])
+        tuned = fine_tune(model, cells, weights / weights.mean(), np.eye(2)[types], 1.0, rng)
+        return np.mean(tuned.assign(tuned.embed(cells))[0][types == 0])
 
     assert errors(np.array([99.0, 1.0])[types]) < errors(np.ones(4000)) / 3

@@ -7,7 +7,7 @@ from torch import Tensor
 from scglean._matrix.sampling import uniform_sample
 from scglean._torch.dec import clustering_loss, soft_assignment, target_distribution
 from scglean._torch.device import to_array, to_tensor
-from scglean._torch.k_means import k_means, nearest
+from scglean._torch.k_means import k_means, nearest_centre
 from scglean._torch.minibatches import minibatches
 from scglean._torch.mlp import MLP
 from scglean._torch.optimisers import Adam
@@ -90,7 +90,7 @@ def deep_embedded_clustering(points: Tensor, n_clusters: int, rng: np.random.Gen
         return (decoder(encoder(batch)) - batch).square().mean()
 
     optimiser = Adam([*encoder.parameters(), *decoder.parameters()], _PRETRAINING_LEARNING_RATE)
-    run_steps(reconstruction_loss, batches, optimiser, _PRETRAINING_STEPS, rate=warm_up_and_decay)
+    run_steps(reconstruction_loss, batches, optimiser, _PRETRAINING_STEPS, annealing=warm_up_and_decay)
     with torch.no_grad():
         centres = k_means(encoder(points), n_clusters, rng, n_iterations=15)[0].to(points.device)
 
@@ -101,4 +101,4 @@ def deep_embedded_clustering(points: Tensor, n_clusters: int, rng: np.random.Gen
     optimiser = Adam([*encoder.parameters(), centres.requires_grad_()], _CLUSTERING_LEARNING_RATE)
     run_steps(dec_loss, batches, optimiser, _CLUSTERING_STEPS)
     with torch.no_grad():
-        return to_array(nearest(encoder(points), centres))
+        return to_array(nearest_centre(encoder(points), centres))

@@ -15,10 +15,14 @@ from scglean._matrix.matrix import Matrix, among
 from scglean._matrix.summary import TRAINING_CELLS, Summary
 from scglean.estimators.clustering.profiles import Profiles
 
-#: The even sample that the profiles come from: a part for each round of fitting, and two to rank scores by.
-_PILOT_CELLS, _N_ROUNDS = 16_000, 6
-#: The cell at the top share t of the scores has _FAVOURED / t times the usual chance, within these limits.
-_FAVOURED, _MAX_FAVOUR = 0.1, 10
+#: The even sample that the profiles come from. It has a part for each round of fitting them, and two
+#: more that show how large a cell's misfit usually is.
+_PILOT_CELLS = 16_000
+_N_FITTING_ROUNDS = 6
+#: This share of the cells, those with the largest misfits, gets a sampling weight above 1. A cell at the
+#: top share t has this share over t, up to the limit.
+_UPWEIGHTED_SHARE = 0.1
+_MAX_SAMPLING_WEIGHT = 10
 
 
 @dataclass(frozen=True)
@@ -31,37 +35,45 @@ class Sample:
 
 
 def pilot_size(n_cells: int) -> int:
-    """How many cells the statistics pass should keep."""
+    """Return how many cells the statistics pass should keep."""
     return n_cells if n_cells <= TRAINING_CELLS else _PILOT_CELLS
 
 
 def training_sample(matrix: Matrix, pilot: Summary, rng: np.random.Generator) -> Sample:
-    """All the cells if ``pilot`` holds them. Otherwise about ``TRAINING_CELLS``, from one more pass."""
-    n_cells, n_parts = matrix.shape[0], _N_ROUNDS + 2
+    """Return all the cells if ``pilot`` holds them, or else about ``TRAINING_CELLS`` from one more pass."""
+    n_cells = matrix.shape[0]
     if len(pilot.rows) == n_cells:
         return Sample(pilot.rows, pilot.sample, np.ones(n_cells))
-    *fitted, first, second = (pilot.sample[part::n_parts] for part in range(n_parts))
-    profiles = Profiles.fit(fitted, pilot.median_library, rng)
-    usual = np.sort(np.concatenate([profiles.surprise(first), profiles.surprise(second)]))
+    n_parts = _N_FITTING_ROUNDS + 2
+    parts = [pilot.sample[part::n_parts] for part in range(n_parts)]
+    profiles = Profiles.fit(parts[:_N_FITTING_ROUNDS], pilot.median_library, rng)
+    usual_misfits = np.sort(np.concatenate([profiles.misfit(part) for part in parts[_N_FITTING_ROUNDS:]]))
 
-    def favour(scores: np.ndarray) -> np.ndarray:
-        above = (len(usual) - np.searchsorted(usual, scores) + 1) / len(usual)
-        return np.clip(_FAVOURED / above, 1, _MAX_FAVOUR)
+    def sampling_weights(misfits: np.ndarray) -> np.ndarray:
+        n_larger = len(usual_misfits) - np.searchsorted(usual_misfits, misfits)
+        top_share = (n_larger + 1) / len(usual_misfits)
+        return np.clip(_UPWEIGHTED_SHARE / top_share, 1, _MAX_SAMPLING_WEIGHT)
 
-    # A cell is drawn if its favour passes its own random bar. Most bars are out of reach, and need no score.
-    share = TRAINING_CELLS / n_cells
-    highest = brentq(lambda bar: np.minimum(favour(usual) / bar, 1).mean() - share, 1, _MAX_FAVOUR / share)
-    bars = highest * rng.random(n_cells)
-    contenders = np.flatnonzero(bars < _MAX_FAVOUR)
-    bars = bars[contenders]
+    # A cell is drawn if its weight exceeds its own threshold, which is uniform up to the maximum that
+    # gives a sample of the right size. Most thresholds exceed any weight, so most cells need no misfit.
+    share_wanted = TRAINING_CELLS / n_cells
+
+    def excess_share(max_threshold: float) -> float:
+        return np.minimum(sampling_weights(usual_misfits) / max_threshold, 1).mean() - share_wanted
+
+    max_threshold = brentq(excess_share, 1, _MAX_SAMPLING_WEIGHT / share_wanted)
+    thresholds = max_threshold * rng.random(n_cells)
+    eligible = np.flatnonzero(thresholds < _MAX_SAMPLING_WEIGHT)
+    thresholds = thresholds[eligible]
 
     def of_block(span: slice, block: sparse.csr_array) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
-        places = slice(*np.searchsorted(contenders, [span.start, span.stop]))
-        block = among(contenders, span, block)
-        favours = favour(profiles.surprise(block))
-        drawn = np.flatnonzero(bars[places] < favours)
-        return contenders[places][drawn], block[drawn], 1 / np.minimum(favours[drawn], highest)
+        in_block = slice(*np.searchsorted(eligible, [span.start, span.stop]))
+        block = among(eligible, span, block)
+        weights = sampling_weights(profiles.misfit(block))
+        drawn = np.flatnonzero(thresholds[in_block] < weights)
+        return eligible[in_block][drawn], block[drawn], np.minimum(weights[drawn], max_threshold)
 
-    rows, blocks, parts = zip(*matrix.map(of_block), strict=True)
-    weights = np.concatenate(parts)
-    return Sample(np.concatenate(rows), sparse.vstack(blocks, format="csr"), weights / weights.mean())
+    rows, blocks, chances = zip(*matrix.map(of_block), strict=True)
+    n_represented = 1 / np.concatenate(chances)
+    counts = sparse.vstack(blocks, format="csr")
+    return Sample(np.concatenate(rows), counts, n_represented / n_represented.mean())

@@ -1,43 +1,45 @@
 """FSSC as a scikit-learn estimator."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import torch
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from scglean._calls.arguments import check_choice, check_count, seeded
 from scglean._calls.entry_point import check_parameters
+from scglean._calls.messages import Argument, InputError, InputWarning
 from scglean._calls.progress import progress_bar
 from scglean._calls.threads import one_blas_thread
 from scglean._calls.torch_state import default_torch_state
 from scglean._genes.fitted import FittedGenes, names_of
-from scglean._labels.batches import batch_codes
-from scglean._matrix.cells import Cells
-from scglean._matrix.errors import GeneError
-from scglean._matrix.matrix import as_matrix
-from scglean._matrix.summary import summarise
-from scglean._scale.checks import require_counts
+from scglean._matrix.matrix import Matrix, as_matrix
+from scglean._matrix.summary import Summary, summarise
+from scglean._scale.checks import require_count_values, require_counts
 from scglean._scale.normalise import log_normalise, size_factors
 from scglean._torch.device import resolve_device
-from scglean.estimators.clustering.sampling import pilot_size, training_sample
-from scglean.estimators.fssc.batch_links import link_batches
-from scglean.estimators.fssc.fast_path import fast_path
-from scglean.estimators.fssc.labeller import Labeller
-from scglean.estimators.fssc.outcome import describe_genes, label_cells
-from scglean.estimators.fssc.paper_path import paper_path
-from scglean.estimators.fssc.path import Path, choose_round
-from scglean.estimators.fssc.polish import polish
-from scglean.estimators.fssc.problem import Problem
+from scglean.estimators.clustering.sampling import pilot_size
+from scglean.estimators.clustering.tree import ClusterTree, grow_tree
+from scglean.estimators.fssc.embedding import Embedding, embed
+from scglean.estimators.fssc.fine_tuning import fine_tune
+from scglean.estimators.fssc.lasso_path import lasso_path
+from scglean.estimators.fssc.model import Model, fit_sharpness
+from scglean.estimators.fssc.paper_schedule import paper_path
+from scglean.estimators.fssc.results_pass import embed_matrix
+from scglean.estimators.fssc.rounds import LassoPath, choose_round
 from scglean.estimators.fssc.schedules import SCHEDULES, FastSchedule, PaperSchedule
-from scglean.estimators.fssc.start import find_start
-from scglean.estimators.selection.candidates import choose_candidates, excess_variance
+from scglean.estimators.fssc.training_set import TrainingSet, draw_training_set
+from scglean.estimators.metrics.agreement import held_out_agreement
+from scglean.estimators.metrics.markers import describe_markers
 
 MAX_CLUSTERS = 200
+#: The scale of new cells is checked on so many of them.
+_N_CELLS_CHECKED = 500
 
 
 class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, BaseEstimator):
@@ -57,7 +59,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     path_, round_
         A row for each round of the path, and the round whose model gives the labels.
     agreement_
-        The ARI between ``labels_`` and the labels that the selected genes alone give to held-out cells.
+        The ARI between ``labels_`` and what the selected genes alone predict in held-out cells.
     cluster_evidence_
         A row for each number of clusters that was considered; None for the paper's schedule.
     has_structure_
@@ -65,6 +67,10 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     linked_batches_, uncorrected_batches_
         The groups of batches that were corrected into each other, as lists of names, and the names of
         the batches that were left as they are. Both are empty without two batches.
+
+    See Also
+    --------
+    scglean.tl.fssc : The same method on AnnData, with its references.
 
     Examples
     --------
@@ -115,96 +121,90 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         and ``exclude`` are columns that must and must not be selected. ``gene_names``, by default a
         table's columns, let :meth:`predict` match genes by name.
         """
-        matrix, rng = as_matrix(X, progress=self.progress), seeded(self.random_state)
-        included = np.asarray(() if include is None else include, dtype=np.int64)
-        schedule, device = self._check_parameters(matrix.shape[0], len(included)), resolve_device(self.device)
+        matrix = as_matrix(X, progress=self.progress)
+        include = np.asarray(() if include is None else include, dtype=np.int64)
+        schedule = self._checked_schedule(matrix.shape[0], len(include))
+        device = resolve_device(self.device)
         names = names_of(X, gene_names, matrix.shape[1])
-        batch_names, codes = batch_codes(batches, matrix.shape[0])
+        rng = seeded(self.random_state)
+
         summary = summarise(matrix, rng, pilot_size(matrix.shape[0]))
         require_counts(summary, check_scale=self.check_counts)
-        sample = training_sample(matrix, summary, rng)
-        factors = size_factors(summary.library_sizes[sample.rows], summary.median_library)
-        links = link_batches(Cells(sample.counts, factors, codes[sample.rows]), batch_names)
-        cells = Cells(sample.counts, factors, links.codes)
-        scores = excess_variance(log_normalise(cells.counts, factors), cells.batches)
-        candidates = choose_candidates(cells.counts, scores, mask=mask, include=included, exclude=exclude)
-        self._check_candidates(candidates, included)
-        with progress_bar("FSSC", 1, show=self.progress) as bar, one_blas_thread():
-            problem = Problem(
-                cells.genes(candidates),
-                sample.weights,
-                links.groups,
-                scores[candidates],
-                pd.Index(candidates).get_indexer(included),
-                self.n_clusters,
-                self.resolution,
-                self.likelihood == "zinb",
-                rng,
-                device,
-                lambda done: bar.update(max(done - bar.n, 0)),
-            )
-            path = _run(problem, schedule)
-            self.path_ = path.table()
-            rule = schedule.round_choice if self.round_choice == "auto" else self.round_choice
-            self.round_ = choose_round(self.path_, rule)
-            model = path.rounds[self.round_].model
-            if isinstance(schedule, FastSchedule) and path.has_structure:
-                model = polish(model, problem, path.reference(), schedule.keep)
-
-        self.linked_batches_ = links.linked
-        self.uncorrected_batches_ = links.uncorrected
-        self.cluster_evidence_, self.has_structure_ = path.evidence, path.has_structure
-        self.ranking_, self.n_genes_ = candidates[path.ranking()], self.n_genes or len(model.genes)
-        model, library = replace(model, genes=candidates[model.genes]), FittedGenes.of(summary.sample, names)
-        labeller = Labeller(model, library, summary.median_library)
-        found = label_cells(labeller, matrix, summary.library_sizes, sample, path)
-        self.labeller_, self.embedding_ = found.labeller, found.latent
-        self.labels_, self.confidence_ = found.labels, found.confidence
-        self.markers_, self.cluster_means_, self.agreement_ = describe_genes(
-            problem.cells.genes(path.ranking()),
-            found.labels[sample.rows],
-            sample.weights,
-            self.n_genes_,
-            found.labeller,
+        training = draw_training_set(
+            matrix, summary, rng, batches=batches, mask=mask, include=include, exclude=exclude
         )
-        if not self.has_structure_:
-            warnings.warn("FSSC found no structure: these cells look like one population.", stacklevel=2)
-        if (n_found := len(self.cluster_means_)) < (self.n_clusters or 0):
-            warnings.warn(f"The cells fill only {n_found} of the {self.n_clusters} clusters.", stacklevel=2)
+        if self.n_genes is not None:
+            check_count("n_genes", self.n_genes, maximum=training.n_genes, of="candidate genes")
+
+        with progress_bar("FSSC", 1, show=self.progress) as bar, one_blas_thread():
+
+            def report_progress(share_done: float) -> None:
+                bar.update(max(share_done - bar.n, 0))
+
+            if isinstance(schedule, FastSchedule):
+                path, model = self._train(training, schedule, rng, device, report_progress)
+            else:
+                path, model = self._train_as_published(training, schedule, rng, device, report_progress)
+
+        self.model_ = replace(model, genes=training.columns[model.genes])
+        self.fitted_genes_ = FittedGenes.of(summary.sample, names)
+        self.target_sum_ = summary.median_library
+        self.linked_batches_ = training.batch_links.linked
+        self.uncorrected_batches_ = training.batch_links.uncorrected
+        self._label_cells(matrix, summary, training, path)
+        self._describe_genes(training, path)
+        self._warn()
         return self
 
     @default_torch_state()
     def transform(self, X: Any, *, gene_names: Any = None) -> np.ndarray:
-        """The latent point of each cell. With names here and in the fit, genes are matched by name."""
+        """Return each cell's latent point. With names here and in the fit, genes are matched by name."""
         check_is_fitted(self)
         matrix = as_matrix(X, progress=self.progress)
         names = names_of(X, gene_names, matrix.shape[1])
-        return self.labeller_.embed_new(matrix, names, check_scale=self.check_counts)
+        remedy = "To label cells that a panel measured, use sg.tl.annotate."
+        columns, model_genes = self.fitted_genes_.locate(self.model_.genes, names, matrix.shape[1], remedy)
+        matrix = matrix.genes(columns)
+        summary = summarise(matrix, seeded(0), n_sampled=_N_CELLS_CHECKED)
+        require_count_values(summary, check_scale=self.check_counts)
+        factors = size_factors(summary.library_sizes, self.target_sum_)
+        latent, _ = embed_matrix(replace(self.model_, genes=model_genes), matrix, factors)
+        return latent
 
     @default_torch_state()
     def predict(self, X: Any, *, gene_names: Any = None) -> np.ndarray:
-        """The cluster of each cell: the argmax of the DEC head."""
+        """Return each cell's cluster, which is the nearest centre of the DEC head."""
         latent = self.transform(X, gene_names=gene_names)
-        return self.labeller_.model.assign(latent)[0]
+        labels, _ = self.model_.assign(latent)
+        return labels
 
     def fit_transform(self, X: Any, y: None = None, **kwargs: Any) -> np.ndarray:
         """Fit, and return ``embedding_``."""
         return self.fit(X, **kwargs).embedding_
 
     def get_support(self, indices: bool = False) -> np.ndarray:
-        """The selected genes, as a flag for each column or as column numbers."""
+        """Return the selected genes, as a flag for each column or as column numbers."""
         check_is_fitted(self)
         selected = np.sort(self.ranking_[: self.n_genes_])
         return selected if indices else np.isin(np.arange(self.n_features_in_), selected)
 
     def to_arrays(self) -> dict[str, Any]:
-        """What :meth:`predict` needs, as plain arrays that any AnnData file can hold."""
+        """Return what :meth:`predict` needs, as plain arrays that any AnnData file can hold."""
         check_is_fitted(self)
-        return {**self.labeller_.to_arrays(), "check_counts": self.check_counts}
+        names = self.fitted_genes_.names.index.to_numpy(dtype=object)
+        return {
+            "genes": names[self.model_.genes] if len(names) else names,
+            "columns": self.model_.genes,
+            "encoder": self.model_.encoder,
+            "centres": self.model_.centres,
+            "target_sum": self.target_sum_,
+            **self.fitted_genes_.to_arrays(),
+            "check_counts": self.check_counts,
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "FSSC":
-        """A model that can predict and transform, from :meth:`to_arrays` or ``uns["fssc"]["model"]``.
+        """Return a model that can predict and transform, from :meth:`to_arrays` or ``uns["fssc"]["model"]``.
 
         Examples
         --------
@@ -212,18 +212,123 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         >>> labels = model.predict(query.X, gene_names=query.var_names)
         """
         estimator = cls(len(arrays["centres"]), check_counts=bool(arrays["check_counts"]))
-        estimator.labeller_ = Labeller.from_arrays(arrays)
+        estimator.model_ = Model(np.array(arrays["columns"]), arrays["encoder"], np.array(arrays["centres"]))
+        estimator.fitted_genes_ = FittedGenes.from_arrays(arrays)
+        estimator.target_sum_ = float(arrays["target_sum"])
         return estimator
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.labeller_.library.shares)
+        """The number of genes in the fit."""
+        return len(self.fitted_genes_.shares)
 
     @property
     def _n_features_out(self) -> int:
-        return self.labeller_.model.centres.shape[1]
+        return self.model_.centres.shape[1]
 
-    def _check_parameters(self, n_cells: int, n_included: int) -> FastSchedule | PaperSchedule:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def _train(
+        self,
+        training: TrainingSet,
+        schedule: FastSchedule,
+        rng: np.random.Generator,
+        device: torch.device,
+        report_progress: Callable[[float], None],
+    ) -> tuple[LassoPath, Model]:
+        """Embed, cluster, rank, and fit the final model."""
+        zero_inflated = self.likelihood == "zinb"
+        embedding = embed(training, schedule, rng, device, report_progress, zero_inflated=zero_inflated)
+        tree, n_clusters = self._cluster(training, embedding, rng)
+        path = lasso_path(training, embedding, tree, n_clusters, schedule, rng, report_progress)
+        model = self._choose_model(path, schedule)
+        self.has_structure_ = embedding.signal.has_structure
+        self.cluster_evidence_ = tree.evidence()
+        if self.has_structure_:
+            model = fine_tune(model, training.cells, training.weights, path.target, schedule.share_seen, rng)
+        return path, model
+
+    def _train_as_published(
+        self,
+        training: TrainingSet,
+        schedule: PaperSchedule,
+        rng: np.random.Generator,
+        device: torch.device,
+        report_progress: Callable[[float], None],
+    ) -> tuple[LassoPath, Model]:
+        """Run the authors' path, in which each round embeds and clusters by itself."""
+        zero_inflated = self.likelihood == "zinb"
+        n_clusters = self.n_clusters
+        if n_clusters is None:  # the paper has no way to choose it, so the default's is borrowed
+            embedding = embed(
+                training, FastSchedule(), rng, device, report_progress, zero_inflated=zero_inflated
+            )
+            _, n_clusters = self._cluster(training, embedding, rng)
+        path = paper_path(
+            training, n_clusters, schedule, rng, device, report_progress, zero_inflated=zero_inflated
+        )
+        self.has_structure_ = True
+        self.cluster_evidence_ = None
+        return path, self._choose_model(path, schedule)
+
+    def _cluster(
+        self, training: TrainingSet, embedding: Embedding, rng: np.random.Generator
+    ) -> tuple[ClusterTree, int]:
+        """Return the tree of the training cells, and the number of clusters to cut it into."""
+        signal = embedding.signal
+        tree = grow_tree(embedding.latent, training.weights, self.n_clusters, rng, weak_signal=signal.is_weak)
+        if self.n_clusters is not None:
+            return tree, self.n_clusters
+        return tree, tree.n_clusters(self.resolution) if signal.has_structure else 1
+
+    def _choose_model(self, path: LassoPath, schedule: FastSchedule | PaperSchedule) -> Model:
+        rule = schedule.round_choice if self.round_choice == "auto" else self.round_choice
+        self.path_ = path.table()
+        self.round_ = choose_round(self.path_, rule)
+        return path.rounds[self.round_].model
+
+    def _label_cells(self, matrix: Matrix, summary: Summary, training: TrainingSet, path: LassoPath) -> None:
+        """Label every cell, and number the clusters by size. A centre without cells is dropped."""
+        factors = size_factors(summary.library_sizes, self.target_sum_)
+        self.embedding_, n_molecules = embed_matrix(self.model_, matrix, factors)
+        sharpness = 0.0  # without structure, any cluster is as likely as any other
+        if self.has_structure_:
+            sharpness = fit_sharpness(self.model_.log_assignment(self.embedding_[training.rows]), path.target)
+        labels, probabilities = self.model_.assign(self.embedding_, sharpness)
+        sizes = np.bincount(labels)
+        by_size = np.argsort(-sizes, kind="stable")
+        self.labels_ = np.argsort(by_size)[labels]
+        self.model_ = replace(self.model_, centres=self.model_.centres[by_size[: np.count_nonzero(sizes)]])
+        # A label is worth nothing where the model's genes have no counts.
+        self.confidence_ = probabilities * (1 - 0.5**n_molecules)
+
+    def _describe_genes(self, training: TrainingSet, path: LassoPath) -> None:
+        """Record the ranking, what each gene marks, and how well the selected genes give the clusters."""
+        self.ranking_ = training.columns[path.ranking]
+        self.n_genes_ = self.n_genes or len(self.model_.genes)
+        ranked = training.cells.genes(path.ranking)
+        labels = self.labels_[training.rows]
+        names = [str(cluster) for cluster in range(len(self.model_.centres))]
+        values = log_normalise(ranked.counts, ranked.size_factors)
+        self.markers_, self.cluster_means_ = describe_markers(values, labels, names, training.weights)
+        self.agreement_ = held_out_agreement(ranked.counts[:, : self.n_genes_], labels, training.weights)
+
+    def _warn(self) -> None:
+        if not self.has_structure_:
+            problem = "FSSC found no structure: these cells look like one population."
+            warnings.warn(InputWarning(problem, is_recorded=True), stacklevel=4)
+        n_found = len(self.model_.centres)
+        if n_found < (self.n_clusters or 0):
+            problem = f"The cells fill only {n_found} of the {self.n_clusters} clusters."
+            warnings.warn(InputWarning(problem), stacklevel=4)
+
+    def _checked_schedule(self, n_cells: int, n_included: int) -> FastSchedule | PaperSchedule:
+        """Refuse bad parameters, and return the schedule."""
         check_parameters(self)
         if self.n_clusters is not None:
             check_count("n_clusters", self.n_clusters, maximum=n_cells, of="cells")
@@ -231,31 +336,14 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         if self.n_genes is not None:
             check_count("n_genes", self.n_genes)
             if self.n_genes < n_included:
-                raise ValueError(
-                    f"include names {n_included} genes, which is more than n_genes={self.n_genes}."
-                )
+                too_many = f" names {n_included} genes, which is more than "
+                raise InputError(Argument("include"), too_many, Argument("n_genes", self.n_genes), ".")
         if not 0 < self.resolution < np.inf:
-            raise ValueError(f"resolution={self.resolution!r} must be above 0. Higher gives more clusters.")
+            remedy = "Higher gives more clusters."
+            raise InputError(Argument("resolution", self.resolution), " must be above 0.", remedy=remedy)
         check_choice("likelihood", self.likelihood, ("zinb", "nb"))
         check_choice("round_choice", self.round_choice, ("auto", "plateau", "mpari"))
         if isinstance(self.schedule, FastSchedule | PaperSchedule):
             return self.schedule
         check_choice("schedule", self.schedule, SCHEDULES)
         return SCHEDULES[self.schedule]
-
-    def _check_candidates(self, candidates: np.ndarray, included: np.ndarray) -> None:
-        if len(constant := np.setdiff1d(included, candidates)):
-            raise GeneError(
-                "is included, but is the same in every cell", int(constant[0]), "Drop it from include."
-            )
-        if not len(candidates):
-            raise ValueError("No gene is left to choose from: all are constant, masked or excluded.")
-        if self.n_genes is not None:
-            check_count("n_genes", self.n_genes, maximum=len(candidates), of="candidate genes")
-
-
-def _run(problem: Problem, schedule: FastSchedule | PaperSchedule) -> Path:
-    if isinstance(schedule, FastSchedule):
-        return fast_path(problem, schedule)
-    # The paper has no way to choose the number of clusters, so the default's is borrowed.
-    return paper_path(problem, schedule, problem.n_clusters or find_start(problem, FastSchedule()).n_clusters)

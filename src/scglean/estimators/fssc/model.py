@@ -14,6 +14,9 @@ from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.dec import soft_assignment
 from scglean._torch.device import CPU, to_array, to_tensor
 
+_CELLS_AT_ONCE = 4096
+_MAX_SHARPNESS = 50
+
 
 @dataclass(frozen=True)
 class Model:
@@ -24,35 +27,40 @@ class Model:
     centres: np.ndarray  #: (n_clusters, n_latent)
 
     def embed(self, cells: Cells) -> np.ndarray:
-        """The latent points of cells that hold the model's genes alone.
+        """Return the latent points of cells that hold the model's genes alone.
 
-        On the CPU, whatever trained the model: it is small, and a cell's label then follows from
-        the stored arrays alone.
+        This runs on the CPU, whatever trained the model: it is small, and a cell's label then follows
+        from the stored arrays alone.
         """
         return to_array(CountEncoder.from_arrays(self.encoder).embed(cells))
 
     def log_assignment(self, latent: np.ndarray) -> np.ndarray:
-        """log Q."""
-        points, centres = (to_tensor(values, CPU).double() for values in (latent, self.centres))
+        """Return the logarithm of the soft assignment Q, which is (n_cells, n_clusters)."""
+        points = to_tensor(latent, CPU).double()
+        centres = to_tensor(self.centres, CPU).double()
         return to_array(soft_assignment(points, centres).log())
 
     def assign(self, latent: np.ndarray, sharpness: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's cluster, and the probability of it under that power of Q, a few cells at a time."""
-        labels, probabilities = np.empty(len(latent), dtype=np.int64), np.empty(len(latent))
-        for rows in spans(len(latent), 4096):
-            logs = self.log_assignment(latent[rows])
-            labels[rows] = logs.argmax(1)
-            probabilities[rows] = to_array(torch.from_numpy(sharpness * logs).softmax(1).amax(1))
+        """Return each cell's cluster, and its probability once Q is raised to the power ``sharpness``."""
+        labels = np.empty(len(latent), dtype=np.int64)
+        probabilities = np.empty(len(latent))
+        for rows in spans(len(latent), _CELLS_AT_ONCE):
+            log_assignment = self.log_assignment(latent[rows])
+            labels[rows] = log_assignment.argmax(1)
+            probabilities[rows] = to_array(torch.from_numpy(sharpness * log_assignment).softmax(1).amax(1))
         return labels, probabilities
 
 
-def fit_sharpness(log_assignment: np.ndarray, reference: np.ndarray) -> float:
-    """The power of Q that best predicts the ``reference`` probabilities of its clusters.
+def fit_sharpness(log_assignment: np.ndarray, target: np.ndarray) -> float:
+    """Return the power of Q that best predicts the ``target`` probabilities of the clusters.
 
     Student's t has such heavy tails that Q itself is nearly flat, even for a cell beyond doubt.
     """
 
     def cross_entropy(power: float) -> float:
-        return -float((reference * log_softmax(power * log_assignment, axis=1)).sum(1).mean())
+        return -float((target * log_softmax(power * log_assignment, axis=1)).sum(1).mean())
 
-    return float(minimize_scalar(cross_entropy, bounds=(0, 50), method="bounded", options={"xatol": 0.01}).x)
+    best = minimize_scalar(
+        cross_entropy, bounds=(0, _MAX_SHARPNESS), method="bounded", options={"xatol": 0.01}
+    )
+    return float(best.x)

@@ -89,5 +89,5 @@ def fit_dispersion(rates: Tensor, average: Tensor, cells: Cells, rng: np.random.
 
     drawn = ((cells[rows], rows) for rows in minibatches(len(cells), _BATCH_SIZE, rng))
     optimiser = Adam([log_dispersion], _LEARNING_RATE, beta2=_BETA2)
-    run_steps(penalised_loss, drawn, optimiser, _N_STEPS, rate=warm_up_and_decay)
+    run_steps(penalised_loss, drawn, optimiser, _N_STEPS, annealing=warm_up_and_decay)
     return log_dispersion.detach().exp()

@@ -113,7 +113,7 @@ class Training:
             self.on_step()
 
         drawn = map(draw, self._minibatch_rows)
-        run_steps(loss, drawn, optimiser, n_steps, rate=annealing, after_step=finish_step)
+        run_steps(loss, drawn, optimiser, n_steps, annealing=annealing, after_step=finish_step)
 
     def _draw_cells(self, rows: np.ndarray, *, whole_stack: bool) -> Minibatch:
         """Draw the arguments of :meth:`_gene_loss`."""

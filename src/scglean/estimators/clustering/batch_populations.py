@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from sklearn.utils.extmath import randomized_svd
 
 from scglean._matrix.cells import Cells
+from scglean._matrix.moments import group_means
 from scglean._scale.normalise import log_normalise
 from scglean._torch.k_means import k_means
+from scglean.estimators.metrics.noise_edge import noise_edge
 from scglean.estimators.selection.candidates import choose_candidates, excess_variance
 
 N_GENES = 1000
@@ -63,12 +66,6 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T
 
 
-def group_averaging(labels: np.ndarray) -> np.ndarray:
-    """The (n_groups, n_cells) matrix whose product with the cells' values gives each group's mean."""
-    sizes = np.bincount(labels)
-    return (labels == np.arange(len(sizes))[:, None]) / sizes[:, None]
-
-
 def _batch_rows(batches: np.ndarray) -> list[np.ndarray]:
     """The rows of each batch, ascending."""
     return np.split(np.argsort(batches, kind="stable"), np.cumsum(np.bincount(batches))[:-1])
@@ -84,17 +81,15 @@ def _components_within_batches(
         residuals[rows] -= residuals[rows].mean(0)
         depth[rows] -= depth[rows].mean()
     residuals -= np.outer(depth, depth @ residuals / (depth @ depth + 1e-9))
-    axes = rng.standard_normal((residuals.shape[1], MAX_COMPONENTS), dtype=np.float32)
-    for _ in range(4):
-        axes = np.linalg.qr(residuals.T @ (residuals @ axes)).Q
-    points = (residuals @ axes).astype(np.float64)
-    variances, rotation = np.linalg.eigh(points.T @ points / len(points))
-    # The Marchenko–Pastur edge, for genes of unequal variance. Axes of noise would blur a weak contrast.
-    noise = (residuals**2).mean(0, dtype=np.float64)
-    aspect = len(noise) / max(len(points) - len(members), 1)
-    edge = (noise**2).sum() / (noise.sum() + 1e-12) * (1 + np.sqrt(aspect)) ** 2
-    n_used = max(int((variances > edge).sum()), MIN_COMPONENTS)
-    return points @ rotation[:, -n_used:]
+    _, singular_values, axes = randomized_svd(
+        residuals, MAX_COMPONENTS, n_oversamples=0, n_iter=3, random_state=int(rng.integers(2**31))
+    )
+    # Axes of noise would blur a weak contrast. The edge is scaled, since the genes' variances are unequal.
+    gene_variances = (residuals**2).mean(0, dtype=np.float64)
+    noise_variance = (gene_variances**2).sum() / (gene_variances.sum() + 1e-12)
+    edge = noise_variance * noise_edge(max(len(residuals) - len(members), 1), len(gene_variances))
+    n_above_edge = int((singular_values**2 / len(residuals) > edge).sum())
+    return (residuals @ axes[: max(n_above_edge, MIN_COMPONENTS)].T).astype(np.float64)
 
 
 def distinct_groups(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -137,7 +132,8 @@ def _separations(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _describe(z_scores: np.ndarray, points: np.ndarray, labels: np.ndarray) -> Populations:
     sizes = np.bincount(labels)
     large = np.flatnonzero(sizes >= max(MIN_CELLS, MIN_SHARE * len(labels)))
-    averaging = group_averaging(labels)[large]
-    profiles = averaging @ z_scores
-    variances = averaging @ (z_scores**2).sum(1) - (profiles**2).sum(1)
-    return Populations(profiles, variances / (sizes[large] - 1), averaging @ points)
+    profiles = group_means(z_scores, labels, len(sizes))[large]
+    mean_squares = np.bincount(labels, (z_scores**2).sum(1))[large] / sizes[large]
+    variances = mean_squares - (profiles**2).sum(1)
+    positions = group_means(points, labels, len(sizes))[large]
+    return Populations(profiles, variances / (sizes[large] - 1), positions)

@@ -13,7 +13,8 @@ import numpy as np
 
 from scglean._calls.threads import one_blas_thread
 from scglean._matrix.cells import Cells
-from scglean.estimators.fssc.populations import Populations, find_populations, squared_distances
+from scglean._matrix.moments import varies
+from scglean.estimators.clustering.batch_populations import Populations, find_populations, squared_distances
 
 logger = logging.getLogger(__name__)
 
@@ -25,8 +26,8 @@ MIN_COSINE_SUM = 1.1
 #: A common offset whose square is under this share of the contrast's needs no correction.
 MIN_OFFSET = 0.02
 #: Above this share, both cosines must be nearly 1. Different types often have a lesser axis in common,
-#: such as the cell cycle, stress or the donor, but not exactly.
-FAR_OFFSET = 0.75
+#: such as the cell cycle, stress or the donor, but not exactly. A strong stimulus reaches a share of 1.
+FAR_OFFSET = 1.1
 MIN_COSINE_IF_FAR = 0.95
 #: A batch is compared with so many of the largest batches, and as many of those most like it.
 N_PARTNERS = 10
@@ -49,7 +50,7 @@ def link_batches(cells: Cells, names: np.ndarray) -> BatchLinks:
     present, batches, sizes = np.unique(cells.batches, return_inverse=True, return_counts=True)
     by_size = np.argsort(-sizes, kind="stable")
     group_of = np.arange(len(present))
-    if len(present) > 1:
+    if len(present) > 1 and varies(cells.counts).any():
         with one_blas_thread():
             group_of = _connected_groups(find_populations(replace(cells, batches=batches)), by_size)
 

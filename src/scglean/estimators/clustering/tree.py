@@ -14,7 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from scglean._torch.k_means import k_means, settle
+from scglean._torch.k_means import k_means, lloyd_iterations
+from scglean.estimators.clustering.mixture import refine
 
 #: The least number of leaves. Large data get one for so many cells, and the further ones start among
 #: the cells that the first fit worst, so many for each: that is where a rare type lies.
@@ -45,6 +46,7 @@ _TINY_SHARE = 1e-3
 class ClusterTree:
     """Row k − 1 of ``levels``, ``costs`` and ``separations`` describes the cut into k clusters."""
 
+    points: Tensor  #: the cells' :func:`directions`
     leaves: np.ndarray  #: each cell's leaf
     levels: np.ndarray  #: (n_leaves, n_leaves) each leaf's cluster
     costs: np.ndarray  #: of the cheapest merge that is left; infinite for one cluster
@@ -53,6 +55,10 @@ class ClusterTree:
     def labels(self, n_clusters: int) -> np.ndarray:
         """Each cell's cluster, in as many clusters as there are leaves at most."""
         return self.levels[min(n_clusters, len(self.levels)) - 1][self.leaves]
+
+    def posterior(self, n_clusters: int) -> Tensor:
+        """The (n_cells, n_clusters) probabilities of the cut into so many clusters, with smooth borders."""
+        return refine(self.points, self.labels(n_clusters))
 
     def resolutions(self) -> np.ndarray:
         """For each k, the least resolution that gives k clusters or more."""
@@ -94,12 +100,12 @@ def grow_tree(
     n_clusters: int | None,
     rng: np.random.Generator,
     *,
-    faint: bool = False,
+    weak_signal: bool = False,
 ) -> ClusterTree:
     """Split the cells by k-means into many more groups than are wanted, then merge them pair by pair.
 
     Shares, means and spreads are those of the whole population, in which a cell counts by its weight.
-    If the signal is ``faint``, only a rare type can be real, so every split must be as clear as one.
+    With a ``weak_signal``, only a rare type can be real, so every split must be as clear as one.
     """
     n_cells, wanted = len(latent), n_clusters or 1
     n_leaves = min(n_cells, max(2 * wanted, min(_N_LEAVES, n_cells // _MIN_CELLS)))
@@ -115,7 +121,7 @@ def grow_tree(
     cluster, levels, costs, separations = np.arange(len(groups.sizes)), [], [], []
     while len(groups.sizes) > 1:
         separation = groups.separations()
-        cost = groups.costs(separation, gaps, _RARE_SEPARATION if faint else needed)
+        cost = groups.costs(separation, gaps, _RARE_SEPARATION if weak_signal else needed)
         a, b = sorted(divmod(int(cost.argmin()), len(cost)))
         levels.append(cluster)
         costs.append(cost[a, b])
@@ -125,6 +131,7 @@ def grow_tree(
         gaps = np.delete(np.delete(gaps, b, 0), b, 1)
         cluster = np.where(cluster == b, a, cluster - (cluster > b))
     return ClusterTree(
+        on_sphere,
         leaves,
         np.array([*levels, cluster][::-1]),
         np.array([*costs, np.inf][::-1]),
@@ -138,7 +145,7 @@ def _leaves(points: Tensor, n_leaves: int, rng: np.random.Generator) -> np.ndarr
     if (n_further := len(points) // _CELLS_PER_LEAF - n_leaves) > 0:
         misfit = (points - centres[leaves]).norm(dim=1).numpy()
         worst = points[np.argsort(-misfit, kind="stable")[: _MISFITS_PER_LEAF * n_further]]
-        leaves = settle(points, torch.cat([centres, k_means(worst, n_further, rng)[0]]), 5)[1]
+        leaves = lloyd_iterations(points, torch.cat([centres, k_means(worst, n_further, rng)[0]]), 5)[1]
     return np.unique(leaves.numpy(), return_inverse=True)[1]
 
 

@@ -4,12 +4,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from scglean._matrix import moments
 from scglean._matrix.cells import Cells
-from scglean._matrix.moments import group_sums, mean_and_variance
 from scglean._matrix.storage import spans
 from scglean._scale.normalise import log_normalise
 from scglean._torch.k_means import group_means
-from scglean.estimators.fssc.populations import distinct_groups, group_averaging, squared_distances
+from scglean.estimators.clustering.batch_populations import (
+    distinct_groups,
+    squared_distances,
+)
 
 #: Neighbours are sought among at most so many cells of each side, and at most so many pairs are kept.
 MAX_CELLS = 2000
@@ -84,12 +87,10 @@ def _consistent_pairs(points: np.ndarray, counterparts: np.ndarray, rng: np.rand
     that disagree, the one with the shorter offset is believed.
     """
     labels = distinct_groups(np.hstack([points, counterparts]), rng)
-    averaging = group_averaging(labels)
-    offsets = averaging @ (counterparts - points)
-    midpoints = averaging @ (counterparts + points) / 2
-    disagree = squared_distances(offsets, offsets) > MAX_DISAGREEMENT * squared_distances(
-        midpoints, midpoints
-    )
+    offsets = moments.group_means(counterparts - points, labels, labels.max() + 1)
+    midpoints = moments.group_means(counterparts + points, labels, labels.max() + 1) / 2
+    allowed = MAX_DISAGREEMENT * squared_distances(midpoints, midpoints)
+    disagree = squared_distances(offsets, offsets) > allowed
     believed = np.zeros(len(offsets), dtype=bool)
     for group in np.argsort((offsets**2).sum(1), kind="stable"):
         believed[group] = not disagree[group, believed].any()
@@ -97,13 +98,14 @@ def _consistent_pairs(points: np.ndarray, counterparts: np.ndarray, rng: np.rand
 
 
 def follows_batch(cells: Cells, labels: np.ndarray) -> np.ndarray:
-    """Which genes differ between the batches of a cluster nearly as much as between clusters."""
+    """Flag the genes that differ between the batches of a cluster nearly as much as between clusters."""
     values = log_normalise(cells.counts, cells.size_factors)
-    mean, variance = mean_and_variance(values)
+    mean, variance = moments.mean_and_variance(values)
 
     def explained(groups: np.ndarray) -> tuple[np.ndarray, int]:
+        """Return each gene's variance between the groups, and their number."""
         names, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        sums = group_sums(values, codes, len(names))
+        sums = moments.group_sums(values, codes, len(names))
         return (sums**2 / sizes[:, None]).sum(0) / len(cells) - mean**2, len(names)
 
     by_cluster, n_clusters = explained(labels)

@@ -1,0 +1,125 @@
+"""How many directions in the data are more than noise, and which genes take part in them.
+
+If genes were independent, the eigenvalues of their correlation matrix would end at the
+Marchenko–Pastur edge. Those beyond it size the latent space. A gene with no part in them
+leaves before training, which is what lets a weak signal be found.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import stats
+from torch import Tensor
+
+from scglean._matrix.cells import Cells
+from scglean._matrix.storage import spans
+from scglean._torch.count_encoder import CountEncoder
+from scglean._torch.device import CPU
+from scglean._torch.linear import linear
+from scglean.estimators.metrics.noise_edge import noise_edge
+
+MAX_COMPONENTS = 32
+#: A gene has signal at this false discovery rate.
+_FDR = 0.1
+#: The best genes stay whatever their scores, so that there is a network to train.
+_MIN_GENES = 50
+_CELLS_AT_ONCE = 2048
+_MAX_Z_SCORE = 10
+#: Shallow cells are noisier, which would move the edge. So no cell's z-scores may be longer than this
+#: multiple of the median length.
+_MAX_CELL_LENGTH = 1.1
+#: Genes are scaled to a variance of 1. Those below this quantile of the variances, the rarest, stay below 1.
+_FULL_VARIANCE_QUANTILE = 0.6
+#: Subspace iteration follows so many directions more than are wanted, for so many double steps.
+_N_EXTRA_DIRECTIONS = 16
+_N_ITERATIONS = 8
+
+
+@dataclass(frozen=True)
+class Signal:
+    """What the genes' correlations show."""
+
+    n_components: int  #: the eigenvalues above the noise edge
+    gene_scores: np.ndarray  #: for a gene of noise, χ² with ``n_components`` degrees of freedom
+    has_signal: np.ndarray  #: a flag for each gene
+    #: The components hold less variance than one gene's noise. That is too little for two common types,
+    #: and dividing by the library makes as much among a few abundant genes.
+    is_weak: bool
+
+    @property
+    def has_structure(self) -> bool:
+        """False for one population, whose genes vary together no more than independent ones would."""
+        return self.n_components > 0
+
+
+def find_signal(cells: Cells, rng: np.random.Generator) -> Signal:
+    """Test the eigenvalues of the genes' correlations, and then each gene's loadings on those that pass."""
+    correlation = _correlation(cells, rng)
+    eigenvalues, eigenvectors = _leading_eigenpairs(correlation, rng)
+    # The trace is the effective number of genes. It can be 0, where depth explains everything.
+    aspect = max(float(correlation.trace()), 1) / len(cells)
+    n_components = int((eigenvalues > noise_edge(len(cells), aspect * len(cells))).sum())
+
+    n_tested = max(n_components, 1)
+    spikes = _spikes(eigenvalues[:n_tested], aspect)
+    squared_loadings = eigenvectors[:, :n_tested] ** 2
+    gene_scores = (squared_loadings / _share_of_noise(spikes, aspect)).sum(1) * len(correlation)
+    has_signal = stats.false_discovery_control(stats.chi2.sf(gene_scores, n_tested)) < _FDR
+    has_signal[np.argsort(-gene_scores, kind="stable")[:_MIN_GENES]] = True
+    return Signal(n_components, gene_scores, has_signal, is_weak=bool(spikes.sum() < 1))
+
+
+@torch.no_grad()
+def _correlation(cells: Cells, rng: np.random.Generator) -> Tensor:
+    """Return the genes' correlations within batches and at equal depth, neither of which is structure."""
+    encoder = CountEncoder.random([1], cells, rng, CPU)  # for its z-scores
+    n_cells, n_genes = cells.counts.shape
+    log_depth = np.log(cells.size_factors)
+    batch_means = np.bincount(cells.batches, log_depth) / np.bincount(cells.batches).clip(1)
+    log_depth -= batch_means[cells.batches]
+    depth = torch.from_numpy(log_depth / (log_depth.std() + 1e-6))
+
+    products = torch.zeros(n_genes, n_genes, dtype=torch.float32)
+    means = depth.new_zeros(n_genes)
+    depth_slopes = depth.new_zeros(n_genes)
+    no_bias = depth.new_zeros(n_genes)
+    for rows in spans(n_cells, _CELLS_AT_ONCE):
+        z_scores = encoder.standardise(cells[rows]).clamp_(-_MAX_Z_SCORE, _MAX_Z_SCORE)
+        lengths = z_scores.norm(dim=1, keepdim=True)
+        z_scores *= (_MAX_CELL_LENGTH * lengths.median() / (lengths + 1e-6)).clamp(max=1)
+        products += linear(z_scores.T, z_scores, no_bias)
+        means += z_scores.sum(0) / n_cells
+        depth_slopes += depth[rows] @ z_scores / n_cells
+    covariance = products.div_(n_cells)
+    covariance.addr_(means, means, alpha=-1)
+    covariance.addr_(depth_slopes, depth_slopes, alpha=-1)
+    variances = covariance.diagonal()
+    scales = variances.clamp_min(variances.quantile(_FULL_VARIANCE_QUANTILE) + 1e-9).rsqrt()
+    return covariance.mul_(scales).mul_(scales[:, None])
+
+
+@torch.no_grad()
+def _leading_eigenpairs(matrix: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest eigenvalues and their vectors, largest first, by subspace iteration."""
+    shape = len(matrix), MAX_COMPONENTS + _N_EXTRA_DIRECTIONS
+    basis = torch.from_numpy(rng.standard_normal(shape, dtype=np.float32))
+    for _ in range(_N_ITERATIONS):
+        basis = torch.linalg.qr(matrix @ (matrix @ basis)).Q
+    eigenvalues, rotation = torch.linalg.eigh(basis.T @ matrix @ basis)
+    eigenvectors = basis @ rotation
+    return eigenvalues.flip(0)[:MAX_COMPONENTS].numpy(), eigenvectors.flip(1)[:, :MAX_COMPONENTS].numpy()
+
+
+def _spikes(eigenvalues: np.ndarray, aspect: float) -> np.ndarray:
+    """Return the variance above the noise that gives each sample eigenvalue, in the spiked covariance model.
+
+    ``aspect`` is the number of genes over the number of cells.
+    """
+    half = (eigenvalues - 1 - aspect) / 2
+    return np.maximum(half + np.sqrt(np.maximum(half**2 - aspect, 0)), np.sqrt(aspect) + 1e-6)
+
+
+def _share_of_noise(spikes: np.ndarray, aspect: float) -> np.ndarray:
+    """Return the share of each sample eigenvector's squared length that is noise, in the same model."""
+    return np.maximum(1 - (1 - aspect / spikes**2) / (1 + aspect / spikes), 1e-6)
