@@ -141,6 +141,7 @@ def test_an_interruption_leaves_the_data_alone(tool, cells, snapshot, monkeypatc
 
     before = snapshot(cells)
     monkeypatch.setattr(sparse.csr_array, "toarray", interrupted)
+    monkeypatch.setattr(sparse.csc_array, "toarray", interrupted)
     with pytest.raises(KeyboardInterrupt):
         tool(cells)
     assert snapshot(cells) == before

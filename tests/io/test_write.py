@@ -93,6 +93,11 @@ def test_writing_changes_nothing_and_spares_other_folders(three_types, tmp_path)
     assert notes.read_text() == "mine"
 
 
+def heed_hangups():
+    """A child inherits the ignoring of SIGHUP where the tests themselves run under nohup."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 def limit_files_to(n_bytes):
     import resource
 
@@ -129,27 +134,14 @@ def test_the_command_survives_a_full_disk_and_a_closed_terminal(tmp_path):
     sg.datasets.simulate(1500, 120, signal=2).write_h5ad(tmp_path / "cells.h5ad")
     (out := tmp_path / "out").mkdir()
     (out / "report.html").write_text("old")
-    line = [
-        "-B",
-        "-m",
-        "scglean",
-        "panel",
-        "cells.h5ad",
-        "--groupby",
-        "cell_type",
-        "--n-genes",
-        "5",
-        "--no-evaluate",
-        "-o",
-        "out",
-        "--force",
-    ]
+    command = "panel cells.h5ad --groupby cell_type --n-genes 5 --no-evaluate -o out --force"
+    line = ["-B", "-m", "scglean", *command.split()]
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True}
     full = subprocess.run([sys.executable, *line, "-q"], preexec_fn=limit_files_to(300_000), **options)
     assert (full.returncode, full.stderr.count("\n")) == (1, 1), full.stderr
     assert "Cannot write to" in full.stderr
 
-    with subprocess.Popen([sys.executable, *line], **options) as process:
+    with subprocess.Popen([sys.executable, *line], preexec_fn=heed_hangups, **options) as process:
         assert process.stderr.readline().startswith("Read")
         process.send_signal(signal.SIGHUP)
         said = process.stderr.read()
@@ -164,7 +156,8 @@ import anndata as ad, numpy as np, signal, scglean as sg
 ad.AnnData.write_zarr = lambda self, path: (path.mkdir(), signal.raise_signal(signal.SIGHUP))
 sg.write(ad.AnnData(np.ones((2, 2))), "out.zarr")
 """
-    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == -signal.SIGHUP
+    ended = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, preexec_fn=heed_hangups)
+    assert ended.returncode == -signal.SIGHUP
     assert not list(tmp_path.iterdir())
 
 

@@ -12,7 +12,7 @@ from scglean._adata.results import check_destination, read_result, result_groups
 from scglean._adata.source import Source, read_source
 from scglean._calls.arguments import seeded
 from scglean._calls.entry_point import entry_point
-from scglean._calls.messages import Argument, InputError, InputWarning, MissingResultError, Suggestion
+from scglean._calls.messages import Argument, InputError, InputWarning, MissingResultError, Wording
 from scglean._labels.classes import UNKNOWN
 from scglean._matrix.sampling import stratified_sample
 from scglean._matrix.summary import Summary, summarise
@@ -170,7 +170,10 @@ def annotate(
 
 def _read_panel(reference: AnnData, key: str) -> dict:
     if key not in reference.uns:
-        remedy = "Run design_panel, or pass ", Suggestion("key", None), " to use every shared gene."
+        remedy = (
+            Wording("Run design_panel, or pass key=None", "Run scglean panel, or leave --key out"),
+            " to use every shared gene.",
+        )
         raise MissingResultError(f"reference.uns has no {key!r}.", remedy=remedy)
     return read_result(reference, key, "ranking")
 
