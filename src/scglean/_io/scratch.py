@@ -4,12 +4,15 @@ import shutil
 import signal
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 #: What a closed terminal and a scheduler's time limit send. Python dies of them without cleaning up.
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGHUP", "SIGTERM") if hasattr(signal, name)]
+_MAX_REMOVALS = 100
+_SECONDS_BETWEEN_REMOVALS = 0.1
 
 
 class Stopped(BaseException):
@@ -48,12 +51,23 @@ def scratch_folder(home: Path) -> Iterator[Path]:
             folder = tempfile.mkdtemp(dir=home, prefix=".scglean-")
             try:
                 yield Path(folder)
-            finally:
-                shutil.rmtree(folder, ignore_errors=True)
+            except BaseException:
+                _remove_for_good(Path(folder))
+                raise
+            shutil.rmtree(folder, ignore_errors=True)
     except Stopped as stopped:
         if signal.getsignal(stopped.number) == signal.SIG_DFL:  # nobody else is waiting for it
             signal.raise_signal(stopped.number)
         raise
+
+
+def _remove_for_good(folder: Path) -> None:
+    """Remove a folder until it stays away. Zarr and Dask write from threads that outlive an error."""
+    for _ in range(_MAX_REMOVALS):
+        shutil.rmtree(folder, ignore_errors=True)
+        time.sleep(_SECONDS_BETWEEN_REMOVALS)
+        if not folder.exists():
+            return
 
 
 def move_all(moves: list[tuple[Path, Path]]) -> None:
