@@ -1,8 +1,17 @@
 """The ``scglean`` command. Nothing heavy is imported until a command runs, so that help is instant."""
 
+import sys
+from contextlib import suppress
+
+from scglean._io.scratch import Stopped
 from scglean.cli.commands import app
 
 
 def main() -> None:
-    """The entry point."""
-    app(prog_name="scglean")
+    """Run the command. A stop signal can strike between any two steps, so it is caught out here."""
+    try:
+        app(prog_name="scglean")
+    except Stopped as stopped:
+        with suppress(OSError):  # after SIGHUP, the terminal may be gone
+            print(f"Error: Stopped by {stopped}. No output was written or replaced.", file=sys.stderr)
+        sys.exit(128 + stopped.number)

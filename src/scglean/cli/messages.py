@@ -3,14 +3,14 @@
 import logging
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import typer
 
 from scglean._calls.messages import Argument, InputWarning, Message, Part, Wording
-from scglean._io.scratch import Stopped, signals_as_exceptions
+from scglean._io.scratch import signals_as_exceptions
 
 #: Warnings of other libraries. Repeated names work, and the browser draws a plot's text with its own fonts.
 _HARMLESS = (".* names are not unique", "Glyph .* missing", "Workbook contains no default style")
@@ -57,10 +57,6 @@ def explaining(options: Collection[str], *, quiet: bool) -> Iterator[list[str]]:
                 raise
             typer.echo(f"Error: {_text_of(error, options)}", err=True)
             raise typer.Exit(1) from None
-        except Stopped as stopped:
-            with suppress(OSError):  # after SIGHUP, the terminal may be gone
-                typer.echo(f"Error: Stopped by {stopped}. No output was written or replaced.", err=True)
-            raise typer.Exit(128 + stopped.number) from None
 
 
 @contextmanager
