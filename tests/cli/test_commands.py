@@ -40,6 +40,19 @@ def test_cluster_takes_several_inputs_as_batches(run, cells):
     assert "150 cells fall into 3 clusters" in report("out/here")
 
 
+def test_markers_are_written_as_tables_and_reported(run, cells):
+    cells.var_names = ["=" + name for name in cells.var_names]
+    cells.write_h5ad("cells.h5ad")
+    run("markers cells.h5ad --groupby cell_type --n-genes 3 -o out")
+    sheets = ["gates.csv", "gates.xlsx", "markers.csv", "markers.xlsx"]
+    assert names("out") == [*sheets, "report.html", "result.h5ad"]
+    sg.tl.markers(cells, "cell_type", n_genes=3)
+    assert_array_equal(pd.read_csv("out/markers.csv")["gene"], "'" + sg.get.marker_table(cells)["gene"])
+    assert_array_equal(pd.read_csv("out/gates.csv")["gate"], "'" + sg.get.gates(cells)["gate"])
+    assert "3 groups of cell_type" in report("out")
+    assert "--groupby" in run("markers cells.h5ad --groupby lost -o other", status=1)
+
+
 def test_a_panel_and_the_cells_that_it_measures(run, cells):
     Path("vendor.csv").write_text("Type,Gene\nT,gene3\nB,gene4\nB,UNHEARD\n")
     output = run("panel cells.h5ad --groupby cell_type --n-genes 8 --base vendor.csv --n-folds 2 -o panel")

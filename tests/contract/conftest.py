@@ -47,6 +47,11 @@ def ranking(adata):
     return sg.get.ranking(adata, "k")[["rank", "selected", "group"]].astype({"group": str})
 
 
+def markers(adata):
+    table = sg.get.marker_table(adata, "k").astype({"group": str, "nearest": str})
+    return table.join(sg.get.gates(adata, "k")[["gate", "recall"]], on="group")
+
+
 def labels(adata):
     return pd.DataFrame({"label": adata.obs["k"].astype(str), "confidence": adata.obs["k_confidence"]})
 
@@ -70,6 +75,7 @@ TOOLS = {
         Tool("fssc", sg.tl.fssc, {"n_genes": 6}, lambda adata: pd.concat([ranking(adata), labels(adata)])),
         Tool("clearf_pp", sg.tl.clearf_pp, {**LABELLED, "n_genes": 6, "clustering": "kmeans"}, ranking),
         Tool("design_panel", sg.tl.design_panel, {**LABELLED, "n_genes": 6}, ranking),
+        Tool("markers", sg.tl.markers, {**LABELLED, "n_genes": 4}, markers),
         Tool("scsdae_impute", sg.pp.scsdae_impute, {}, lambda adata: adata.to_df("k").sort_index(axis=1)),
         Tool(
             "evaluate", sg.tl.evaluate, LABELLED | FOLDS, lambda adata: adata.uns["k"]["scores"].iloc[:, 1:]

@@ -12,7 +12,7 @@ import torch
 import scglean as sg
 
 BATCHED = pytest.mark.parametrize(
-    "tool", ["fssc", "clearf_pp", "design_panel", "scsdae_impute"], indirect=True
+    "tool", ["fssc", "clearf_pp", "design_panel", "markers", "scsdae_impute"], indirect=True
 )
 #: These take a list of names.
 LISTS = {"include", "exclude", "base", "panels", "selectors", "independent", "sample_keys"}
@@ -24,7 +24,9 @@ def no_training(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "tool", ["fssc", "clearf_pp", "design_panel", "scsdae_impute", "evaluate", "annotate"], indirect=True
+    "tool",
+    ["fssc", "clearf_pp", "design_panel", "markers", "scsdae_impute", "evaluate", "annotate"],
+    indirect=True,
 )
 def test_no_argument_takes_a_list_of_columns_unless_it_says_so(tool, cells, no_training):
     function = getattr(sg.pp if tool.name == "scsdae_impute" else sg.tl, tool.name)

@@ -18,8 +18,8 @@ import scglean as sg
 pytestmark = pytest.mark.filterwarnings("ignore:.* names are not unique")
 
 COUNTS_ONLY = ("fssc", "design_panel", "annotate", "reference")
-LABELLED = ("clearf_pp", "design_panel", "evaluate", "reference")
-BATCHED = ("fssc", "clearf_pp", "design_panel", "scsdae_impute")
+LABELLED = ("clearf_pp", "design_panel", "markers", "evaluate", "reference")
+BATCHED = ("fssc", "clearf_pp", "design_panel", "markers", "scsdae_impute")
 SCORED = ("evaluate", "annotate", "reference")
 
 
@@ -92,7 +92,7 @@ def test_transformed_values_point_to_the_counts(refuses, cells, transform):
     refuses(cells, r'looks \S*(normalised|scaled).*layer="counts"')
 
 
-@through(*COUNTS_ONLY, "scsdae_impute")
+@through(*COUNTS_ONLY, "scsdae_impute", "markers")
 def test_counts_in_raw_are_never_read_unasked(refuses, cells):
     cells.raw = cells.copy()
     cells = cells[:, 5:].copy()
@@ -152,6 +152,8 @@ def accuracy(tool, adata):
     assert np.isfinite(outcome.select_dtypes("number")).all(axis=None)
     if tool.name == "evaluate":
         return outcome["f1"].item()
+    if tool.name == "markers":
+        return np.mean(outcome["gene"].str[1:].astype(int) // 4 == outcome["group"].map("abc".index))
     truth = adata.obs["type"] if tool.name == "annotate" else np.repeat(list("abc"), (40, 35, 30))
     return np.mean(outcome["label"].to_numpy() == np.asarray(truth))
 
@@ -189,7 +191,7 @@ def wide(cells):
     return ad.concat([cells, noise], axis=1, merge="first")
 
 
-@through(*SCORED)
+@through(*SCORED, "markers")
 @pytest.mark.parametrize(
     "change", [awkward, fractional, with_antibodies, wide, lambda cells: cells[::3, :20].copy()]
 )
@@ -198,7 +200,7 @@ def test_unusual_matrices_work(tool, cells, change):
     assert accuracy(tool, cells) > 0.8
 
 
-@through(*SCORED)
+@through(*SCORED, "markers")
 def test_counts_in_a_layer_or_in_raw(tool, cells, result_of):
     cells.raw, cells.layers["counts"] = cells.copy(), cells.X
     cells.X = cells.X.log1p()
@@ -216,7 +218,7 @@ def test_labels_of_any_type(tool, cells, names):
     assert set(found) - {"unknown"} == {str(name) for name in names if name is not None}
 
 
-@through("evaluate", "reference")
+@through("evaluate", "reference", "markers")
 def test_a_class_of_two_is_set_aside(tool, make_cells):
     cells = make_cells(sizes=(40, 35, 30, 2))
     cells.obs["type"] = cells.obs["type"].cat.add_categories("unused")

@@ -18,6 +18,7 @@ import json, resource, sys, time
 from pathlib import Path
 import anndata as ad, numpy as np, pandas as pd, scipy.sparse
 import scglean as sg
+import scglean.estimators.markers
 import scglean.estimators.clearf, scglean.estimators.panel, scglean.estimators.evaluation.tables
 from scglean._io.tables import read_genes
 from scglean.cli.inputs import read_matrix
@@ -50,6 +51,7 @@ CASES = {
     "sg.tl.fssc(many, 201)": "200",
     "sg.tl.clearf_pp(many, 'clone')": "limit of 1,000",
     "sg.tl.design_panel(many, 5, groupby='clone')": "limit of 1,000",
+    "sg.tl.markers(many, 'clone')": "limit of 1,000",
     "sg.tl.evaluate(many, 'clone')": "limit of 1,000",
     "sg.tl.annotate(many, many, key=None, groupby='clone')": "limit of 1,000",
 }

@@ -54,7 +54,7 @@ def test_gene_order_and_storage_change_nothing_and_the_input_is_not_modified(
         assert all(name.split("_")[0] == "k" for name in [*adata.obs.columns[1:], *adata.var, *adata.uns])
 
 
-@pytest.mark.parametrize("tool", [*SELECTORS, "evaluate", "annotate"], indirect=True)
+@pytest.mark.parametrize("tool", [*SELECTORS, "markers", "evaluate", "annotate"], indirect=True)
 def test_a_copy_of_a_backed_file_read_in_small_blocks(tool, cells, result_of, tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "BLOCK_ENTRIES", 40 * 13)
     cells.write_h5ad(tmp_path / "cells.h5ad")
@@ -80,7 +80,9 @@ def test_exactly_n_genes(tool, make_cells, result_of):
 
 
 @pytest.mark.parametrize("form", ["h5ad", "zarr"])
-@pytest.mark.parametrize("tool", [*SELECTORS, "scsdae_impute", "evaluate", "annotate"], indirect=True)
+@pytest.mark.parametrize(
+    "tool", [*SELECTORS, "markers", "scsdae_impute", "evaluate", "annotate"], indirect=True
+)
 def test_every_result_survives_a_file(tool, result_of, tmp_path, form):
     getattr(result := result_of(tool), f"write_{form}")(tmp_path / f"result.{form}")
     back = getattr(ad, f"read_{form}")(tmp_path / f"result.{form}")

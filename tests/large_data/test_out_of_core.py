@@ -28,11 +28,14 @@ def run_all(adata):
     sg.tl.evaluate(
         adata, "cell_type", selectors=["clearf"], n_genes=10, n_folds=2, n_repeats=1, evidence=False
     )
+    sg.tl.markers(adata, "cell_type", n_genes=5)
     sg.tl.annotate(adata, adata)
     sg.pp.scsdae_impute(adata, fallback=False)
     layer = adata.layers["scsdae"]
     return {
         **{key: adata.var[f"{key}_rank"] for key in ("fssc", "clearf", "panel")},
+        "markers": adata.var["markers_marker_rank"],
+        "gates": sg.get.gates(adata)["recall"],
         "clusters": loaded(adata.obs)["fssc"].cat.codes,
         "labels": loaded(adata.obs)["predicted"].cat.codes,
         "auc": adata.uns["evaluation"]["scores"]["auc"],

@@ -145,6 +145,18 @@ def read_include_exclude(
     return included, np.setdiff1d(np.flatnonzero(excluded), included)
 
 
+def read_allowed(source: Source, exclude: Iterable[str], mask_var: MaskVar) -> np.ndarray:
+    """Flag the genes that the mask lets through and that are not excluded. There must be some."""
+    _, excluded = read_include_exclude(source, (), exclude)
+    mask = read_mask(source, mask_var)
+    allowed = np.ones(len(source.genes), dtype=bool) if mask is None else mask
+    allowed[excluded] = False
+    if not allowed.any():
+        problem = Argument("mask_var"), " and ", Argument("exclude"), " leave no gene to choose from."
+        raise InputError(*problem, remedy="Let some genes through.")
+    return allowed
+
+
 def _check_lacking(source: Source, lacking: list[str], excluded: np.ndarray, *, none_matched: bool) -> None:
     """A list that many studies share names genes that these data lack. A typo must not pass for one."""
     for name in lacking:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from anndata import AnnData
 
+from scglean._adata.markers import read_markers
 from scglean._adata.provenance import OWN_LABELS, are_nested, recorded_labels
 from scglean._adata.ranking import read_ranking
 from scglean._adata.results import read_result, result_keys
@@ -24,11 +25,11 @@ class Origin(NamedTuple):
     is_top: bool  #: the list is exactly the top of its ranking, and not merely like it
 
 
-def results_of_labels(adata: AnnData, groupby: str) -> list[str]:
-    """Return the selectors that read these labels, or finer or coarser ones, or that made them."""
+def results_of_labels(adata: AnnData, groupby: str, needs: str = "ranking") -> list[str]:
+    """Return the results with the entry ``needs`` that read these labels, finer or coarser ones, or made them."""
     labels = column(adata.obs, groupby, "groupby", "obs")
     keys = []
-    for key in result_keys(adata, "ranking"):
+    for key in result_keys(adata, needs):
         result = read_result(adata, key)
         read = recorded_labels(adata, result["inputs"], "groupby")
         made = recorded_labels(adata, result["inputs"], OWN_LABELS)
@@ -58,7 +59,19 @@ def find_origin(
             return Origin(key, is_top=True)
         if chosen and _is_mostly_among(chosen, ranking[: max(2 * len(added), result["n_selected"])]):
             origin = Origin(key, is_top=False)
-    return _origin_in_scanpy(adata, genes, groupby) or origin
+    return _origin_in_scanpy(adata, genes, groupby) or origin or _origin_in_markers(adata, genes, groupby)
+
+
+def _origin_in_markers(adata: AnnData, genes: set[str], groupby: str) -> Origin | None:
+    """Look at the marker tables of these labels: each group's markers, and all in turn."""
+    n_top = 2 * len(genes)
+    for key in results_of_labels(adata, groupby, "marker_table"):
+        markers = read_markers(adata, key, max(n_top, 1))
+        in_turn = markers["gene"][markers["rank"] <= math.ceil(n_top / max(markers["group"].nunique(), 1))]
+        by_group = [own for _, own in markers.groupby("group", observed=True)["gene"]]
+        if any(_is_mostly_among(genes, top) for top in (in_turn, *by_group)):
+            return Origin(key, is_top=False)
+    return None
 
 
 def _origin_in_scanpy(adata: AnnData, genes: set[str], groupby: str) -> Origin | None:

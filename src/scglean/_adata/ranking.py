@@ -35,7 +35,11 @@ def ranked_genes(
     adata: AnnData, key: str, result: Mapping[str, Any], gene_symbols: str | None = None
 ) -> GeneNames:
     """Return the names that the ranked genes have now, best first."""
-    stored = stored_genes(result)
+    return current_names(adata, stored_genes(result), f"{key}_rank", gene_symbols)
+
+
+def current_names(adata: AnnData, stored: GeneNames, rank_column: str, gene_symbols: str | None) -> GeneNames:
+    """Return the names that stored genes have now. ``rank_column`` of ``var`` numbered them from 1."""
     in_raw = adata.raw is not None and gene_symbols in adata.raw.var.columns
     only_in_raw = in_raw and gene_symbols not in adata.var.columns
     genes = stored
@@ -43,7 +47,7 @@ def ranked_genes(
         of_raw = gene_names(adata.raw.var, gene_symbols if in_raw else None)
         genes = genes.updated(of_raw, of_raw.locate(stored))
     of_var = gene_names(adata.var, None if only_in_raw else gene_symbols)
-    rows = _rows_by_rank(adata, key, stored, of_var)
+    rows = _rows_by_rank(adata, rank_column, stored, of_var)
     if (lost := rows < 0).any():
         free = np.setdiff1d(np.arange(len(of_var)), rows)
         rows[lost] = np.append(free, -1)[of_var[free].locate(stored[lost])]
@@ -56,16 +60,16 @@ def stored_genes(result: Mapping[str, Any]) -> GeneNames:
     return GeneNames.from_arrays({"gene_names": result["ranking"]["gene"], **other_names})
 
 
-def _rows_by_rank(adata: AnnData, key: str, stored: GeneNames, current: GeneNames) -> np.ndarray:
+def _rows_by_rank(adata: AnnData, rank_column: str, stored: GeneNames, current: GeneNames) -> np.ndarray:
     """Each ranked gene's row in ``var`` by the column of ranks, which follows a gene through any renaming.
 
     The column can be an earlier run's, as ``raw.to_adata()`` brings back. It is not believed if it
     gives the rank of another gene to any gene that is recognised by name.
     """
     rows = np.full(len(stored), -1)
-    if f"{key}_rank" not in adata.var.columns:
+    if rank_column not in adata.var.columns:
         return rows
-    rank = column(adata.var, f"{key}_rank", "key", "var").to_numpy(dtype=float, na_value=np.nan)
+    rank = column(adata.var, rank_column, "key", "var").to_numpy(dtype=float, na_value=np.nan)
     ranked = np.flatnonzero(rank >= 1)
     places = rank[ranked].astype(int) - 1
     if (places >= len(stored)).any():

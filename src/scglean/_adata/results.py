@@ -204,8 +204,8 @@ def _with_current_names(result: dict[str, Any], groups: RecordedLabels) -> dict[
     for name, table in result.items():
         if not isinstance(table, pd.DataFrame):
             continue
-        named = [heading for heading in ("group", "other", "predicted") if heading in table]
-        if name == "group_means":
+        named = [heading for heading in ("group", "other", "predicted", "nearest") if heading in table]
+        if name in ("group_means", "marker_means"):
             result[name] = _merged_means(table, groups)
         elif named:
             result[name] = table.assign(**{c: rename_groups(table[c], renamed) for c in named})

@@ -52,8 +52,11 @@ class Source:
         return laid_out
 
     @contextmanager
-    def explaining(self, function: str) -> Iterator[None]:
-        """Retell an estimator's complaint about a matrix with the names that the user knows."""
+    def explaining(self, function: str, *, accepts_logs: bool = False) -> Iterator[None]:
+        """Retell an estimator's complaint about a matrix with the names that the user knows.
+
+        ``accepts_logs`` says that the function takes log-normalised values as well as counts.
+        """
         try:
             yield
         except MatrixError as error:
@@ -62,11 +65,12 @@ class Source:
                 self.where, lambda i: f"cell {cells[i]!r}", lambda j: f"gene {self.names[j]!r}"
             )
             if isinstance(error, NotCountsError):
-                problem = (f"{function} needs raw counts, but ", *problem[1:])
-                raise InputError(*problem, remedy=self._where_counts_are()) from None
+                needed = "counts or log-normalised values" if accepts_logs else "raw counts"
+                problem = (f"{function} needs {needed}, but ", *problem[1:])
+                raise InputError(*problem, remedy=self._where_counts_are(accepts_logs)) from None
             raise InputError(*problem, remedy=error.remedy) from None
 
-    def _where_counts_are(self) -> Parts:
+    def _where_counts_are(self, accepts_logs: bool) -> Parts:
         adata = self.adata
         others: dict[Wording, tuple[Any, Part]] = {}
         for layer in layer_names(adata):
@@ -78,9 +82,14 @@ class Source:
         del others[self.where]
         for where, (data, argument) in others.items():
             rows = Matrix(data).head()
-            if rows.nnz and rows.data.min() > 0 and scale_of(rows).kind == "counts":
+            kind = scale_of(rows).kind if rows.nnz and rows.data.min() > 0 else None
+            if kind == "counts":
                 held = "integers" if share_of_fractions(rows.data) == 0 else "counts"
                 return where, f" holds {held}: pass ", argument, "."
+            if accepts_logs and kind in ("normalised", "log-normalised"):
+                return where, f" holds {kind} values: pass ", argument, "."
+        if accepts_logs:
+            return "No layer holds them: load the data again, as they were before scaling."
         advice = "No layer holds counts: load them again or, if these are counts, pass "
         return advice, Suggestion("check_counts", False), "."
 

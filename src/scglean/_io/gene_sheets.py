@@ -1,4 +1,4 @@
-"""The selected genes as files that a spreadsheet opens without changing them."""
+"""Tables of genes as files that a spreadsheet opens without changing them."""
 
 import re
 from io import BytesIO
@@ -20,12 +20,16 @@ def write_genes(ranking: pd.DataFrame, folder: Path) -> None:
     The CSV is for programs. People need the workbook, since no CSV can keep SEPT2 from becoming a date.
     """
     selected = ranking[ranking["selected"].to_numpy()]
-    table = selected.drop(columns="selected").reset_index()
+    write_sheet(selected.drop(columns="selected").reset_index(), folder, "genes")
+
+
+def write_sheet(table: pd.DataFrame, folder: Path, name: str) -> None:
+    """Write a table that holds genes' names, without its index, as ``<name>.csv`` and ``<name>.xlsx``."""
     text_columns = table.select_dtypes(exclude=["number", "bool"]).columns
     table = table.astype(dict.fromkeys(text_columns, object))
     escaped = {column: table[column].map(_escape_formula) for column in text_columns}
-    table.assign(**escaped).to_csv(folder / "genes.csv", index=False)
-    (folder / "genes.xlsx").write_bytes(_as_workbook(table))
+    table.assign(**escaped).to_csv(folder / f"{name}.csv", index=False)
+    (folder / f"{name}.xlsx").write_bytes(_as_workbook(table, name))
 
 
 def _escape_formula(cell: Any) -> Any:
@@ -33,7 +37,7 @@ def _escape_formula(cell: Any) -> Any:
     return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
 
-def _as_workbook(table: pd.DataFrame) -> bytes:
+def _as_workbook(table: pd.DataFrame, name: str) -> bytes:
     """Return an xlsx file in which all text is marked as text.
 
     It is built in memory, because a ZIP file that a full disk cuts short raises a second error when it is
@@ -42,8 +46,8 @@ def _as_workbook(table: pd.DataFrame) -> bytes:
     table = table.replace(ILLEGAL_CHARACTERS_RE, "", regex=True)
     workbook = BytesIO()
     with pd.ExcelWriter(workbook, engine="openpyxl") as writer:
-        table.to_excel(writer, sheet_name="genes", index=False, freeze_panes=(1, 1))
-        sheet = writer.sheets["genes"]
+        table.to_excel(writer, sheet_name=name, index=False, freeze_panes=(1, 1))
+        sheet = writer.sheets[name]
         for cells in sheet.columns:
             sheet.column_dimensions[cells[0].column_letter].width = _COLUMN_WIDTH
             for cell in cells:

@@ -47,7 +47,7 @@ def describe_genes(
     _describe_base(section, adata, result, gene_symbols)
     _describe_ari(section, result.get("agreement", np.nan))
 
-    if "group_means" in result:
+    if "group_means" in result and "marker_table" not in result:  # whose heatmap is of the markers
         caption = "Mean expression of the top genes in each cluster."
         section.plots.append(Plot.of(caption, pl.heatmap, adata, key, gene_symbols=gene_symbols, show=False))
     if "path" in result:

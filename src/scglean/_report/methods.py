@@ -26,6 +26,11 @@ _SCSDAE = (
     "Chi W, Deng M (2020). Sparsity-penalized stacked denoising autoencoders for imputing single-cell "
     "RNA-seq data. Genes 11(5), 532. doi:10.3390/genes11050532"
 )
+_NS_FOREST = (
+    "Aevermann B, et al. (2021). A machine learning method for the discovery of minimum marker gene "
+    "combinations for cell type identification from single-cell RNA sequencing. Genome Research 31(10), "
+    "1767-1780. doi:10.1101/gr.275569.121"
+)
 
 Result = Mapping[str, Any]
 
@@ -62,8 +67,10 @@ def describe_methods(results: Mapping[str, Result]) -> Methods:
             previous_size = size
         if method in _DESCRIPTIONS:
             sentences.append(_DESCRIPTIONS[method](result, cite))
-        else:
+        elif method != "markers":
             sentences.append(f"The result {key} was made by {method}.")
+        if "marker_table" in result:
+            sentences.append(_markers(result, cite))
         parameters[f"{key} ({method})"] = _format_parameters(result["params"])
     versions = [f"{name} {version(name)}" for name in _LIBRARIES]
     libraries = listed(versions, max_names=len(versions))
@@ -196,6 +203,19 @@ def _design_panel(result: Result, cite: Callable[[str], str]) -> str:
     text += f"The panel was built by a greedy search, gene by gene: {listed(parts)}."
     if params.get("batch_key") is not None:
         text += f" Genes were weighted by how well their differences hold in every {params['batch_key']}."
+    return text
+
+
+def _markers(result: Result, cite: Callable[[str], str]) -> str:
+    """Describe a marker table, whichever method stored it."""
+    text = (
+        "Each group's markers were ranked by their average precision for that group against all other cells, "
+        "in counts per 10,000. Its gate of up to three genes was chosen by a greedy search for the highest "
+        f"F0.5 score, the measure of NS-Forest {cite(_NS_FOREST)}, on two thirds of the cells, and was "
+        "scored on the other third."
+    )
+    if "consistency" in result["marker_table"]:
+        text += f" Each marker was checked within each level of {result['params'].get('batch_key')}."
     return text
 
 

@@ -21,6 +21,7 @@ from scglean._io.scratch import scratch_folder
 from scglean._report.accuracy import describe_accuracy
 from scglean._report.genes import describe_genes
 from scglean._report.labels import describe_labels
+from scglean._report.markers import describe_markers
 from scglean._report.methods import Methods, describe_methods
 from scglean._report.parts import Section
 from scglean._report.self_check import describe_self_check
@@ -157,7 +158,7 @@ def _read_contents(
 def _result_section(
     adata: AnnData, key: str, result: dict[str, Any], is_evaluated: bool, gene_symbols: str | None
 ) -> Section:
-    """Describe whatever a result holds: a ranking, labels, a self-check, or several of them."""
+    """Describe whatever a result holds: a ranking, labels, markers, a self-check, or several of them."""
     section = Section(key)
     if "ranking" in result:
         describe_genes(section, adata, result, gene_symbols)
@@ -169,6 +170,8 @@ def _result_section(
     labels = recorded_labels(adata, result["inputs"], OWN_LABELS)
     if labels is not None:
         describe_labels(section, adata, result, labels)
+    if "marker_table" in result:
+        describe_markers(section, adata, result, gene_symbols)
     if "self_check" in result:
         describe_self_check(section, adata, result)
     n_obs = result["inputs"].get("n_obs", adata.n_obs)

@@ -1,4 +1,4 @@
-"""The five commands. An option reaches the library's argument of its name through ``Job.call``."""
+"""The commands. An option reaches the library's argument of its name through ``Job.call``."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -34,7 +34,7 @@ def scglean(
     """Find the few genes that matter in an expression matrix, and how far to trust them.
 
     Each command writes report.html and result.h5ad into a folder; those that select genes add
-    genes.csv and genes.xlsx.
+    genes.csv and genes.xlsx, and those that find markers add markers.csv and gates.csv.
     """
 
 
@@ -62,6 +62,22 @@ def cluster(
     """Cluster cells, and find the genes that define the clusters."""
     job.call(sg.tl.fssc)
     job.write("fssc", "Clusters and their genes")
+
+
+@app.command(cls=OnceEach)
+@with_job
+def markers(
+    job: Job,
+    groupby: Annotated[str, Option(metavar="COLUMN", help="The clusters or cell types.")],
+    n_genes: Annotated[int, Option(min=1, metavar="N", help="How many markers for each group.")] = 10,
+    exclude: options.Exclude = None,
+    mask_var: options.MaskVar = None,
+    batch_key: options.BatchKey = None,
+    ignore_batches: options.IgnoreBatches = False,
+) -> None:
+    """Find each group's markers, and its best gate of up to three."""
+    job.call(sg.tl.markers)
+    job.write("markers", "Markers")
 
 
 @app.command(cls=OnceEach)

@@ -65,10 +65,10 @@ class Job:
         return read_result(self.adata, key)
 
     def write(self, key: str, title: str) -> None:
-        """Write the report, the data with the result, and a selector's genes."""
+        """Write the report, the data with the result, a selector's genes, and any markers and gates."""
         import matplotlib
 
-        from scglean._io.gene_sheets import write_genes
+        from scglean._io.gene_sheets import write_genes, write_sheet
 
         matplotlib.use("agg")
         self.say("Writing the report")
@@ -82,6 +82,11 @@ class Job:
         )
         if "ranking" in self.result(key):
             write_genes(sg.get.ranking(self.adata, key, gene_symbols=self.gene_symbols), self._draft)
+        if "marker_table" in self.result(key):
+            markers = sg.get.marker_table(self.adata, key, gene_symbols=self.gene_symbols)
+            write_sheet(markers.set_index("gene").reset_index(), self._draft, "markers")
+            gates = sg.get.gates(self.adata, key, gene_symbols=self.gene_symbols)
+            write_sheet(gates.drop(columns=["genes", "thresholds"]).reset_index(), self._draft, "gates")
         sg.write(self.adata, self._draft / "result.h5ad")
 
     def say(self, message: str) -> None:

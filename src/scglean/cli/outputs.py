@@ -11,7 +11,16 @@ from scglean._calls.messages import (
 from scglean._io.scratch import move_all, scratch_folder
 
 #: The report comes last, so that the others are there when it is.
-OUTPUTS = ("result.h5ad", "genes.csv", "genes.xlsx", "report.html")
+OUTPUTS = (
+    "result.h5ad",
+    "genes.csv",
+    "genes.xlsx",
+    "markers.csv",
+    "markers.xlsx",
+    "gates.csv",
+    "gates.xlsx",
+    "report.html",
+)
 
 
 @contextmanager

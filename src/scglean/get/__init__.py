@@ -1,5 +1,6 @@
 """Results as lists and tables. Nothing is computed here."""
 
-from scglean.get._genes import genes, markers, ranking
+from scglean.get._genes import genes, ranking
+from scglean.get._markers import gates, marker_table, markers
 
-__all__ = ["genes", "markers", "ranking"]
+__all__ = ["gates", "genes", "marker_table", "markers", "ranking"]

@@ -6,7 +6,6 @@ from anndata import AnnData
 from scglean._adata.ranking import read_ranking
 from scglean._calls.arguments import check_count
 from scglean._calls.entry_point import entry_point
-from scglean._calls.messages import InputError
 
 
 @entry_point
@@ -64,7 +63,7 @@ def genes(
 
     See Also
     --------
-    markers : The same genes by cluster or class.
+    markers : Genes by cluster or class.
     ranking : Every ranked gene, with its scores.
 
     Examples
@@ -72,43 +71,6 @@ def genes(
     >>> sc.pl.dotplot(adata, sg.get.genes(adata, n_genes=20), groupby="fssc")
     """
     return top_of_ranking(adata, key, n_genes, gene_symbols).index.tolist()
-
-
-@entry_point
-def markers(
-    adata: AnnData, key: str = "fssc", n_genes: int | None = None, *, gene_symbols: str | None = None
-) -> dict[str, list[str]]:
-    """Return the top genes under the cluster or class that each marks, as scanpy's plots take them.
-
-    Parameters
-    ----------
-    adata
-        Data with a selector's result.
-    key
-        The key under which the result is stored, which is the ``key_added`` of the call that made it.
-    n_genes
-        The number of genes to take from the top of the ranking. It can be more or fewer than were
-        selected. By default the selected genes are taken.
-    gene_symbols
-        A column of ``var`` to name the genes by.
-
-    Returns
-    -------
-    For each group, its genes' names, best first. A group that none of the genes marks is left out.
-
-    See Also
-    --------
-    genes : The same genes as one list.
-    ranking : Every ranked gene, with its scores.
-
-    Examples
-    --------
-    >>> sc.pl.dotplot(adata, sg.get.markers(adata), groupby="fssc")
-    """
-    table = top_of_ranking(adata, key, n_genes, gene_symbols)
-    if "group" not in table:
-        raise InputError(f"The genes of {key!r} are not assigned to groups.", remedy="Use sg.get.genes.")
-    return {str(group): rows.index.tolist() for group, rows in table.groupby("group", observed=True)}
 
 
 def top_of_ranking(adata: AnnData, key: str, n_genes: int | None, gene_symbols: str | None) -> pd.DataFrame:

@@ -8,16 +8,22 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from scglean._adata.markers import read_markers
 from scglean._adata.results import read_result, result_groups
 from scglean._calls.arguments import check_choice
 from scglean._calls.entry_point import entry_point
+from scglean._calls.messages import InputError
 from scglean.get._genes import top_of_ranking
+from scglean.get._markers import shows_marker_table
 from scglean.pl._figure import axes_or_new, group_colours, literal, show_or_return
 
 #: A gene's row is as high as an 8-point name.
 _INCHES_PER_GENE = 0.135
 #: About this many rows fit a screen. A longer heatmap names the clusters at its bottom too.
 _GENES_PER_SCREEN = 50
+#: By default each group shows as many markers as fit a screen, within these limits.
+_MIN_MARKERS = 2
+_MAX_MARKERS = 5
 
 
 @entry_point
@@ -36,16 +42,18 @@ def heatmap(
     """Plot the top genes' mean expression in each cluster, as in Figure 5 of Zhong et al. (2026).
 
     Each row is a gene and each column a cluster. The means are of log-normalised expression, and are
-    those stored with the result: the matrix is not read.
+    those stored with the result: the matrix is not read. A result with a marker table shows each group's
+    own markers, and any other the top of its ranking.
 
     Parameters
     ----------
     adata
-        Data with a result of :func:`scglean.tl.fssc`.
+        Data with a result of :func:`scglean.tl.fssc` or :func:`scglean.tl.markers`.
     key
         The key under which the result is stored, which is the ``key_added`` of the call that made it.
     n_genes
-        The number of top genes to show. By default they are the selected ones, up to 50.
+        The number of markers for each group, by default two to five. Without a marker table, it is the
+        number of top genes, which by default are the selected ones, up to 50.
     order
         Sort the rows by the cluster that each gene marks (``"group"``), or by ``"rank"`` as in the paper.
     scale
@@ -77,20 +85,40 @@ def heatmap(
     >>> sg.pl.heatmap(adata, n_genes=30)
     """
     check_choice("order", order, ("group", "rank"))
+    read_means = _marker_means if shows_marker_table(adata, key, otherwise="group_means") else _top_gene_means
+    means = read_means(adata, key, n_genes, order, gene_symbols).rename(columns=str)
+    label = "Mean log-normalised expression"
+    if scale:
+        means = means.div(np.maximum(means.max(axis=1).to_numpy(), 1e-12), axis=0)
+        label = "Mean expression, over the gene's highest"
+    clusters = result_groups(adata, read_result(adata, key))
+    colours = group_colours(adata, key if clusters is None else clusters.column, list(means.columns))
+    axes = _draw_heatmap(ax, means, colours, label)
+    return show_or_return(axes, is_users=ax is not None, show=show, return_fig=return_fig)
+
+
+def _marker_means(
+    adata: AnnData, key: str, n_genes: int | None, order: str, gene_symbols: str | None
+) -> pd.DataFrame:
+    """Return the means of each group's best markers, as genes by groups."""
+    means = read_result(adata, key, "marker_table")["marker_means"]
+    if n_genes is None:
+        n_genes = int(np.clip(_GENES_PER_SCREEN // means.shape[1], _MIN_MARKERS, _MAX_MARKERS))
+    markers = read_markers(adata, key, n_genes, gene_symbols).sort_values(order, kind="stable")
+    if markers.empty:
+        raise InputError(f"No group of {key!r} has a marker, so there is nothing to plot.")
+    return means.iloc[markers["place"].to_numpy()].set_axis(markers["gene"])
+
+
+def _top_gene_means(
+    adata: AnnData, key: str, n_genes: int | None, order: str, gene_symbols: str | None
+) -> pd.DataFrame:
+    """Return the means of the top of a ranking, as genes by groups. They are stored in the order of rank."""
     result = read_result(adata, key, "group_means")
     if n_genes is None:
         n_genes = min(result["n_selected"], _GENES_PER_SCREEN)
     genes = top_of_ranking(adata, key, n_genes, gene_symbols).sort_values(order, kind="stable")
-    groups = [str(name) for name in result["group_means"].columns]
-    means = result["group_means"].to_numpy()[genes["rank"].to_numpy() - 1]  # stored in the order of rank
-    label = "Mean log-normalised expression"
-    if scale:
-        means = means / np.maximum(means.max(axis=1, keepdims=True), 1e-12)
-        label = "Mean expression, over the gene's highest"
-    clusters = result_groups(adata, result)
-    colours = group_colours(adata, key if clusters is None else clusters.column, groups)
-    axes = _draw_heatmap(ax, pd.DataFrame(means, index=genes.index, columns=groups), colours, label)
-    return show_or_return(axes, is_users=ax is not None, show=show, return_fig=return_fig)
+    return result["group_means"].iloc[genes["rank"].to_numpy() - 1].set_axis(genes.index)
 
 
 def _draw_heatmap(ax: Axes | None, means: pd.DataFrame, colours: list[str], label: str) -> Axes:

@@ -6,5 +6,6 @@ from scglean.tl._design_panel import design_panel
 from scglean.tl._enrich import enrich
 from scglean.tl._evaluate import evaluate
 from scglean.tl._fssc import fssc
+from scglean.tl._markers import markers
 
-__all__ = ["annotate", "clearf_pp", "design_panel", "enrich", "evaluate", "fssc"]
+__all__ = ["annotate", "clearf_pp", "design_panel", "enrich", "evaluate", "fssc", "markers"]

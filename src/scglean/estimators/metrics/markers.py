@@ -21,6 +21,19 @@ def cluster_specific_score(means: np.ndarray) -> np.ndarray:
     return 1 - np.sqrt(np.clip(divergence / np.log(2), 0, 1))
 
 
+def expressing_shares(
+    n_expressing: np.ndarray, sizes: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the share of the cells that express each gene in its group of ``groups``, and in all others.
+
+    ``n_expressing`` is (n_groups, n_genes). If there are no other cells, their share is NaN.
+    """
+    n_expressing_in = n_expressing[groups, np.arange(len(groups))]
+    n_in = np.where(sizes > 0, sizes, 1)[groups]
+    n_out = np.where(n_in < sizes.sum(), sizes.sum() - n_in, np.nan)
+    return n_expressing_in / n_in, (n_expressing.sum(0) - n_expressing_in) / n_out
+
+
 def describe_markers(
     log_normalised: sparse.csr_array, groups: np.ndarray, names: list[str], weights: np.ndarray
 ) -> tuple[pd.DataFrame, np.ndarray]:
@@ -40,15 +53,12 @@ def describe_markers(
     highest = log_means.argmax(0)
     expression_sums = weighted_sums(np.expm1(log_normalised.data))
 
-    n_expressing = weighted_sums(1)
-    n_expressing_in = n_expressing[highest, np.arange(len(highest))]
-    n_in = divisors[highest]
-    n_out = np.where(n_in < sizes.sum(), sizes.sum() - n_in, np.nan)
+    share_in, share_out = expressing_shares(weighted_sums(1), sizes, highest)
     table = {
         "group": pd.Categorical.from_codes(highest, names),
         "log2_fold_change": log2_fold_change(expression_sums, sizes, highest),
-        "share_in": n_expressing_in / n_in,
-        "share_out": (n_expressing.sum(0) - n_expressing_in) / n_out,
+        "share_in": share_in,
+        "share_out": share_out,
         "specificity": cluster_specific_score(expression_sums / divisors[:, None]),
     }
     return pd.DataFrame(table), log_means
