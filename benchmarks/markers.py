@@ -19,8 +19,8 @@ from benchmarks.harness import chosen_parts, save, set_means, show
 from benchmarks.scoring.cells import log_normalised
 from benchmarks.scoring.markers import marker_precision, wilcoxon_markers
 
-#: Whole transcriptomes, whose cells are drawn with replacement up to `N_TIMED_CELLS`.
-TIMED_SETS = ("pbmc3k", "zheng_facs", "baron_mouse1")
+#: Three whole transcriptomes and one of 2,000 genes. Cells are drawn with replacement if there are too few.
+TIMED_SETS = ("pbmc3k", "zheng_facs", "baron_mouse1", "pbmc4k_top2000")
 N_TIMED_CELLS = 5000
 N_REPEATS = 3
 

@@ -26,7 +26,7 @@ class Origin(NamedTuple):
 
 
 def results_of_labels(adata: AnnData, groupby: str, needs: str = "ranking") -> list[str]:
-    """Return the results with the entry ``needs`` that read these labels, finer or coarser ones, or made them."""
+    """Return the results with ``needs`` that read these labels, or finer or coarser ones, or made them."""
     labels = column(adata.obs, groupby, "groupby", "obs")
     keys = []
     for key in result_keys(adata, needs):
