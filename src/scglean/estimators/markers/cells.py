@@ -13,6 +13,7 @@ from scglean._matrix.storage import spans
 from scglean._matrix.summary import Summary
 from scglean._scale.checks import checked_scale, require_cells
 from scglean._scale.units import LogUnits
+from scglean.estimators.selection.candidates import canonical_order
 
 #: Expression, and so every threshold, is in counts per so many of a cell's.
 TARGET_SUM = 10_000
@@ -25,6 +26,7 @@ class Cells:
     """Sampled cells, each with its group and the number of cells that it stands for."""
 
     by_gene: sparse.csr_array  #: (n_genes, n_cells) counts per 10,000
+    gene_order: np.ndarray  #: breaks ties between genes, whatever the order of the columns
     groups: np.ndarray
     n_groups: int
     weights: np.ndarray
@@ -44,11 +46,19 @@ class Cells:
             library_sizes = row_totals(counts)
         is_filled = library_sizes > 0
         # In double precision, so that 1 count in 1,000 ties with 3 in 3,000.
-        shares = counts.data / per_entry(counts, np.where(is_filled, library_sizes, 1).astype(np.float64))
-        by_gene = with_values(counts, (TARGET_SUM * shares).astype(np.float32)).T.tocsr()
-        by_gene.eliminate_zeros()
+        values = counts.data / per_entry(counts, np.where(is_filled, library_sizes, 1).astype(np.float64))
+        values *= TARGET_SUM
+        by_cell = with_values(counts, values.astype(np.float32))
+        by_cell.eliminate_zeros()
         median_library = float(np.median(library_sizes[is_filled])) if is_filled.any() else 1.0
-        return cls(by_gene, groups.astype(np.int64), n_groups, weights.astype(np.float64), median_library)
+        return cls(
+            by_cell.T.tocsr(),
+            canonical_order(by_cell),
+            groups.astype(np.int64),
+            n_groups,
+            weights.astype(np.float64),
+            median_library,
+        )
 
     @property
     def sizes(self) -> np.ndarray:

@@ -20,7 +20,6 @@ from scglean.estimators.markers.contrasts import (
 )
 from scglean.estimators.markers.curves import SortedGenes
 from scglean.estimators.markers.gates import fit_gate, precision_and_recall
-from scglean.estimators.selection.candidates import canonical_order
 
 #: About so many cells are held in memory. The largest groups are cut to one size, and rare ones stay whole.
 MAX_CELLS = 20_000
@@ -108,7 +107,7 @@ def find_markers(
         weights = np.ones(len(groups))
     cells = Cells.of(values, library_sizes, groups, len(names), weights)
     sorted_genes = SortedGenes.of(cells.by_gene)
-    allowed = canonical_order(cells.by_gene.T.tocsr())  # which breaks ties
+    allowed = cells.gene_order
     if candidates is not None:
         allowed = allowed[candidates[allowed]]
 
