@@ -19,8 +19,8 @@ from benchmarks.harness import chosen_parts, save, set_means, show
 from benchmarks.scoring.cells import log_normalised
 from benchmarks.scoring.markers import marker_precision, wilcoxon_markers
 
-#: Three whole transcriptomes and one of 2,000 genes. Cells are drawn with replacement if there are too few.
-TIMED_SETS = ("pbmc3k", "zheng_facs", "baron_mouse1", "pbmc4k_top2000")
+#: Three whole transcriptomes, and two sets of 2,000 genes, of which the last has few zeros to skip.
+TIMED_SETS = ("pbmc3k", "zheng_facs", "baron_mouse1", "pbmc4k_top2000", "segerstolpe_top2000")
 N_TIMED_CELLS = 5000
 N_REPEATS = 3
 
@@ -59,7 +59,7 @@ def least_seconds(n_repeats, function, *args, **kwargs):
 
 
 def speed_rows(names=TIMED_SETS, n_repeats=N_REPEATS):
-    """Time both on the same log-normalised cells, and `tl.markers` on their counts too."""
+    """Time both on the same log-normalised cells, and `tl.markers` on their counts. Cells may repeat."""
     for name in names:
         adata = load_cells(name)
         rows = np.random.default_rng(0).choice(
