@@ -28,8 +28,8 @@ _SCSDAE = (
 )
 _NS_FOREST = (
     "Aevermann B, et al. (2021). A machine learning method for the discovery of minimum marker gene "
-    "combinations for cell type identification from single-cell RNA sequencing. Genome Research 31(10), "
-    "1767-1780. doi:10.1101/gr.275569.121"
+    "combinations for cell type identification from single-cell RNA sequencing. Genome Research. "
+    "doi:10.1101/gr.275569.121"
 )
 
 Result = Mapping[str, Any]
