@@ -58,7 +58,7 @@ def test_real_counts_go_on_through_scanpy():
     sc.pp.normalize_total(adata)
     sc.pp.log1p(adata)
     plot = sc.pl.dotplot(adata, sg.get.markers(adata), groupby="fssc", return_fig=True)
-    assert plot.dot_color_df.shape == (7, 30)
+    assert plot.dot_color_df.shape == (7, 7 * 10)  # each cluster's own markers
 
 
 def test_real_cells_are_clustered_by_their_published_types():

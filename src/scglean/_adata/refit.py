@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.gene_arguments import read_include_exclude, read_mask
-from scglean._adata.provenance import kind_of_values, recorded_labels
+from scglean._adata.provenance import OWN_LABELS, kind_of_values, recorded_labels
 from scglean._adata.ranking import ranked_genes, stored_genes
 from scglean._adata.source import Source, layer_names, read_source
 from scglean._calls.messages import Argument, InputError
@@ -64,6 +64,14 @@ def recorded_column(
     if recorded is None:
         raise _cannot_repeat(key, f"its record of the labels in obs[{name!r}] was dropped from obsm")
     return recorded.labels
+
+
+def recorded_clusters(adata: AnnData, key: str, result: Mapping[str, Any]) -> pd.Categorical:
+    """Return the clusters that a result made, which are missing for the cells outside ``restrict_to``."""
+    recorded = recorded_labels(adata, result["inputs"], OWN_LABELS)
+    if recorded is None:
+        raise _cannot_repeat(key, "its record of the cells that it was restricted to was dropped from obsm")
+    return recorded.labels.set_categories(list(result["cluster_names"]))
 
 
 def recorded_gene_arguments(source: Source, key: str, result: Mapping[str, Any]) -> dict[str, Any]:

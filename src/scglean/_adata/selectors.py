@@ -13,7 +13,13 @@ from anndata import AnnData
 from scglean._adata.gene_arguments import listed_columns, read_mask, required_columns
 from scglean._adata.leakage import find_origin, results_of_labels
 from scglean._adata.ranking import ranked_genes
-from scglean._adata.refit import recorded_column, recorded_gene_arguments, recorded_genes, recorded_source
+from scglean._adata.refit import (
+    recorded_clusters,
+    recorded_column,
+    recorded_gene_arguments,
+    recorded_genes,
+    recorded_source,
+)
 from scglean._adata.results import read_result, result_keys
 from scglean._adata.source import Source
 from scglean._adata.tables import column
@@ -148,6 +154,8 @@ class SelectorReader:
         source = recorded_source(self.source, key, result)
         rows = self.study.design.rows
         labels = recorded_column(self.adata, key, result, "groupby")
+        if "restrict_to" in result["params"]:
+            labels = recorded_clusters(self.adata, key, result)
         batches = recorded_column(self.adata, key, result, "batch_key")
         is_scored_matrix = source.where == self.source.where
         run = SelectorRun(

@@ -52,15 +52,18 @@ class Source:
         return laid_out
 
     @contextmanager
-    def explaining(self, function: str, *, accepts_logs: bool = False) -> Iterator[None]:
+    def explaining(
+        self, function: str, *, accepts_logs: bool = False, rows: np.ndarray | None = None
+    ) -> Iterator[None]:
         """Retell an estimator's complaint about a matrix with the names that the user knows.
 
-        ``accepts_logs`` says that the function takes log-normalised values as well as counts.
+        ``accepts_logs`` says that the function takes log-normalised values as well as counts. ``rows``
+        are the cells that the estimator was given, if not all.
         """
         try:
             yield
         except MatrixError as error:
-            cells = self.adata.obs_names
+            cells = self.adata.obs_names if rows is None else self.adata.obs_names[rows]
             problem = error.describe(
                 self.where, lambda i: f"cell {cells[i]!r}", lambda j: f"gene {self.names[j]!r}"
             )

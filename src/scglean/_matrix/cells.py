@@ -14,6 +14,11 @@ class Cells:
     size_factors: np.ndarray  #: (n_cells,), float32
     batches: np.ndarray  #: (n_cells,) codes from 0
 
+    @classmethod
+    def of_one_batch(cls, counts: sparse.csr_array, size_factors: np.ndarray) -> "Cells":
+        """Cells whose batch does not matter."""
+        return cls(counts, size_factors, np.zeros(counts.shape[0], dtype=np.int64))
+
     def __len__(self) -> int:
         return self.counts.shape[0]
 

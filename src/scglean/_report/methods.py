@@ -93,7 +93,7 @@ def _fssc(result: Result, cite: Callable[[str], str]) -> str:
             f"Cells were embedded by a count autoencoder adapted from FSSC {cite(_FSSC)}, and clustered by "
             "merging small k-means groups of the embedding into a tree."
         )
-        if result["has_structure"] and result["group_means"].shape[1] > 1:
+        if _is_greedy(result):
             text += (
                 " The top genes, up to 50, were ordered by a greedy search for those that best separate the "
                 "tree's groups, with each cluster's strongest markers after the first ten. The other"
@@ -102,11 +102,23 @@ def _fssc(result: Result, cite: Callable[[str], str]) -> str:
             text += " The"
         text += (
             " genes were ranked by the order in which a group lasso removed them from the network, ahead "
-            "of those that a screen for correlated genes had set aside."
+            "of those that it had not read for their weak correlations or low variance."
         )
     if len(params.get("include", ())):
         text += " Genes that were asked for by name were ranked first."
+    if "restrict_to" in params:
+        groups = listed(list(params["restrict_to_groups"]))
+        text += f" Only the cells of {groups} in {params['restrict_to']} were used."
+    if "marker_table" in result:
+        text += " Each cluster's markers were ranked among all genes by their average precision."
     return text + _fssc_batches(result)
+
+
+def _is_greedy(result: Result) -> bool:
+    """Whether a greedy search ordered the top of FSSC's ranking."""
+    if result["format_version"] == 1:
+        return bool(result["has_structure"] and result["group_means"].shape[1] > 1)
+    return bool(result["greedy_genes"])
 
 
 def _fssc_batches(result: Result) -> str:

@@ -31,6 +31,11 @@ def constant(progress: float) -> float:
     return 1.0
 
 
+def decay(progress: float) -> float:
+    """Return a share of the full learning rate that falls evenly as ``progress`` goes from 0 to 1."""
+    return min(1.0, _LAST_LEARNING_RATE + 1 - progress)
+
+
 def warm_up_and_decay(progress: float) -> float:
     """Return the share of the full learning rate to use when ``progress``, from 0 to 1, has been made."""
     rising = _FIRST_LEARNING_RATE + progress / _WARM_UP_SHARE
@@ -46,6 +51,7 @@ def run_steps(
     *,
     annealing: Callable[[float], float] = constant,
     after_step: Callable[[], object] | None = None,
+    is_done: Callable[[int], bool] | None = None,
 ) -> Tensor:
     """Minimise ``loss``, and return its mean over the last steps. No step waits for a CUDA device.
 
@@ -53,7 +59,7 @@ def run_steps(
     :func:`recorded`. If it gives a vector, the first entry is minimised and the others are only
     reported. ``annealing`` gives the share of the optimiser's learning rate from the share of the steps that
     are done. ``after_step`` runs without gradients: it is the place for a proximal operator or a
-    progress bar.
+    progress bar. ``is_done`` takes the number of steps so far, and can end the run early.
     """
     device = optimiser.parameters[0].device
     recent_losses = deque[Tensor](maxlen=_N_REPORTED_STEPS)
@@ -77,4 +83,6 @@ def run_steps(
             optimiser.step(gradients, optimiser.learning_rate * annealing(step / n_steps))
             if after_step is not None:
                 after_step()
+            if is_done is not None and is_done(step + 1):
+                break
     return torch.stack(list(recent_losses)).mean(0)

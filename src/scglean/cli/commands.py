@@ -49,6 +49,9 @@ def cluster(
         int | None, Option(min=1, metavar="N", help="By default, found from the data.")
     ] = None,
     resolution: Annotated[float, Option(help="Above 1 for more clusters, below for fewer.")] = 1.0,
+    order: Annotated[
+        Literal["cover", "path"], Option(help="Of the first 50 genes: by a greedy search, or by the lasso.")
+    ] = "cover",
     include: options.Include = None,
     exclude: options.Exclude = None,
     mask_var: options.MaskVar = None,

@@ -2,5 +2,6 @@
 
 from scglean.get._genes import genes, ranking
 from scglean.get._markers import gates, marker_table, markers
+from scglean.get._tree import tree
 
-__all__ = ["gates", "genes", "marker_table", "markers", "ranking"]
+__all__ = ["gates", "genes", "marker_table", "markers", "ranking", "tree"]

@@ -1,21 +1,19 @@
 """FSSC on AnnData."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 
+from scglean._adata.clusters import write_clusters
 from scglean._adata.gene_arguments import MaskVar, read_include_exclude, read_mask, settle_mask
 from scglean._adata.labels import read_batches
-from scglean._adata.results import check_destination, write_selection
-from scglean._adata.source import Source, read_source
+from scglean._adata.restriction import read_restriction
+from scglean._adata.results import check_destination
+from scglean._adata.source import read_source
 from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
-
-if TYPE_CHECKING:
-    from scglean.estimators.fssc import FSSC
+from scglean._matrix.row_subset import RowSubset
 
 
 @entry_point
@@ -25,6 +23,8 @@ def fssc(
     *,
     n_genes: int | None = None,
     resolution: float = 1.0,
+    restrict_to: Sequence[Any] | None = None,
+    order: Literal["cover", "path"] = "cover",
     layer: str | None = None,
     use_raw: bool = False,
     gene_symbols: str | None = None,
@@ -36,7 +36,7 @@ def fssc(
     schedule: Literal["fast", "paper"] = "fast",
     round_choice: Literal["auto", "plateau", "mpari"] = "auto",
     check_counts: bool = True,
-    key_added: str = "fssc",
+    key_added: str | None = None,
     device: str = "auto",
     random_state: int | None = 0,
     progress: bool = True,
@@ -44,10 +44,11 @@ def fssc(
 ) -> AnnData | None:
     """Cluster raw counts, and find the few genes that define the clusters (after Zhong et al. 2026).
 
-    A count autoencoder embeds the cells, and a tree of merged groups gives the clusters. A greedy
-    search for the genes that best separate them orders the first 50. The other genes are ranked by
-    the order in which a group lasso takes them out of the network. With ``schedule="paper"``, k-means
-    and DEC give the clusters, and the lasso gives the whole ranking.
+    A count autoencoder embeds the cells, and a tree of merged groups gives the clusters. Each cluster gets
+    its own markers, and is checked. For the short list, a greedy search for the genes that best separate the
+    clusters orders the first 50. The other genes are ranked by the order in which a group lasso takes them
+    out of the network. With ``schedule="paper"``, k-means and DEC give the clusters, without a tree, and
+    the lasso gives the whole ranking.
 
     Parameters
     ----------
@@ -60,6 +61,12 @@ def fssc(
         not change the clusters or the ranking.
     resolution
         Values above 1 give more clusters, and values below 1 fewer. It is not used with ``n_clusters``.
+    restrict_to
+        A column of ``obs`` and some of its groups, such as ``("fssc", ["0", "3"])``, as in
+        :func:`scanpy.tl.leiden`. Only their cells are clustered, with genes of their own, into ``"0-3,0"``,
+        ``"0-3,1"`` and so on. The other cells keep their labels.
+    order
+        With ``"path"``, the lasso orders the first 50 genes too, as in the paper.
     layer
         The layer to read in place of ``X``.
     use_raw
@@ -89,7 +96,8 @@ def fssc(
     check_counts
         Whether to refuse values that do not look like counts.
     key_added
-        The key of the result in ``uns``, and the name or prefix of its columns.
+        The key of the result in ``uns``, and the name or prefix of its columns. By default it is
+        ``"fssc"``, or ``"fssc_R"`` with ``restrict_to``.
     device
         Where to train: ``"cpu"``, ``"cuda"`` or ``"mps"``. By default it is a GPU if there is one.
     random_state
@@ -107,6 +115,8 @@ def fssc(
         The cluster, from ``"0"``, the largest.
     ``obs["fssc_confidence"]`` : float
         The probability of that cluster.
+    ``obs["fssc_leaf"]`` : int
+        The cell's leaf in the tree, for :func:`scglean.tl.cut`.
     ``obsm["X_fssc"]`` : float32
         The latent space, for :func:`scanpy.pp.neighbors`.
     ``var["fssc_rank"]`` : float, ``var["fssc_selected"]`` : bool
@@ -118,7 +128,9 @@ def fssc(
         ``cluster_evidence`` and ``runners_up`` for the number of clusters; ``has_structure``; with
         ``batch_key``, the names of the ``corrected_batches`` and the ``uncorrected_batches``.
 
-    :func:`scglean.get.ranking` gives each gene's ``group`` (the cluster where it is highest),
+    :func:`scglean.get.markers` and :func:`scglean.get.marker_table` give each cluster's markers, and
+    :func:`scglean.get.tree` the tree and the clusters' checks.
+    :func:`scglean.get.ranking` gives each ranked gene's ``group`` (the cluster where it is highest),
     ``log2_fold_change``, ``share_in`` and ``share_out`` (of cells that express it) and
     ``specificity`` (the cluster-specific score).
 
@@ -136,9 +148,12 @@ def fssc(
     >>> adata = sg.datasets.pbmc_counts()
     >>> sg.tl.fssc(adata, n_genes=30)
     >>> sg.get.markers(adata)
+    >>> sg.pl.tree(adata)
     """
     from scglean.estimators.fssc import FSSC
 
+    if key_added is None:
+        key_added = "fssc" if restrict_to is None else "fssc_R"
     check_destination(adata, key_added, copy=copy)
     include = as_names(include)
     exclude = as_names(exclude)
@@ -148,10 +163,12 @@ def fssc(
     mask_var = settle_mask(source, mask_var)
     mask = read_mask(source, mask_var)
     batches = read_batches(adata, batch_key)
+    restriction, restriction_params = read_restriction(adata, restrict_to)
     estimator = FSSC(
         n_clusters,
         n_genes=n_genes,
         resolution=resolution,
+        order=order,
         likelihood=likelihood,
         schedule=schedule,
         round_choice=round_choice,
@@ -160,49 +177,15 @@ def fssc(
         random_state=random_state,
         progress=progress,
     )
-    with source.explaining("fssc"):
+    with source.explaining("fssc", rows=restriction.rows):
         estimator.fit(
-            source.matrix,
-            batches=batches,
+            source.matrix if restrict_to is None else RowSubset(source.matrix, restriction.rows),
+            batches=None if batches is None else batches[restriction.rows],
             mask=mask,
             include=included,
             exclude=excluded,
             gene_names=source.genes,
         )
     choices = {"mask_var": mask_var, "batch_key": batch_key, "include": include, "exclude": exclude}
-    return _write(source, key_added, estimator, estimator.get_params() | where | choices, copy=copy)
-
-
-def _write(source: Source, key: str, fitted: "FSSC", params: dict[str, Any], *, copy: bool) -> AnnData | None:
-    names = [str(cluster) for cluster in range(len(fitted.cluster_means_))]
-    group_means = pd.DataFrame(fitted.cluster_means_.T.astype(np.float32), columns=names)
-    uns = {
-        "path": fitted.path_,
-        "round": fitted.round_,
-        "agreement": fitted.agreement_,
-        "has_structure": fitted.has_structure_,
-        "group_means": group_means.rename(index=str),
-        "model": fitted.to_arrays(),
-    }
-    evidence = fitted.cluster_evidence_
-    if evidence is not None:
-        others = evidence[(evidence["n_clusters"] != len(names)) & (evidence["lifetime"] > 0)]
-        uns["cluster_evidence"] = evidence
-        uns["runners_up"] = others.nlargest(3, "lifetime")["n_clusters"].to_numpy()
-    if params["batch_key"] is not None:
-        uns["corrected_batches"] = [name for group in fitted.linked_batches_ for name in group]
-        uns["uncorrected_batches"] = fitted.uncorrected_batches_
-    return write_selection(
-        source.adata,
-        source,
-        key,
-        method="fssc",
-        params=params,
-        ranking=fitted.ranking_,
-        n_selected=fitted.n_genes_,
-        details=fitted.markers_,
-        uns=uns,
-        copy=copy,
-        obs={key: pd.Categorical.from_codes(fitted.labels_, names), f"{key}_confidence": fitted.confidence_},
-        obsm={f"X_{key}": fitted.embedding_},
-    )
+    params = estimator.get_params() | where | choices | restriction_params
+    return write_clusters(source, key_added, estimator, restriction, params, copy=copy)

@@ -16,6 +16,7 @@ from scglean._matrix.cells import Cells
 from scglean._matrix.storage import spans
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.device import CPU
+from scglean._torch.eigenpairs import leading_eigenpairs
 from scglean._torch.linear import linear
 from scglean.estimators.metrics.noise_edge import noise_edge
 
@@ -31,9 +32,6 @@ _MAX_Z_SCORE = 10
 _MAX_CELL_LENGTH = 1.1
 #: Genes are scaled to a variance of 1. Those below this quantile of the variances, the rarest, stay below 1.
 _FULL_VARIANCE_QUANTILE = 0.6
-#: Subspace iteration follows so many directions more than are wanted, for so many double steps.
-_N_EXTRA_DIRECTIONS = 16
-_N_ITERATIONS = 8
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,6 @@ class Signal:
     n_components: int  #: the eigenvalues above the noise edge
     gene_scores: np.ndarray  #: for a gene of noise, χ² with ``n_components`` degrees of freedom
     has_signal: np.ndarray  #: a flag for each gene
-    #: The components hold less variance than one gene's noise. That is too little for two common types,
-    #: and dividing by the library makes as much among a few abundant genes.
-    is_weak: bool
 
     @property
     def has_structure(self) -> bool:
@@ -56,7 +51,7 @@ class Signal:
 def find_signal(cells: Cells, rng: np.random.Generator) -> Signal:
     """Test the eigenvalues of the genes' correlations, and then each gene's loadings on those that pass."""
     correlation = _correlation(cells, rng)
-    eigenvalues, eigenvectors = _leading_eigenpairs(correlation, rng)
+    eigenvalues, eigenvectors = leading_eigenpairs(correlation, MAX_COMPONENTS, rng)
     # The trace is the effective number of genes. It can be 0, where depth explains everything.
     aspect = max(float(correlation.trace()), 1) / len(cells)
     n_components = int((eigenvalues > noise_edge(len(cells), aspect * len(cells))).sum())
@@ -67,7 +62,7 @@ def find_signal(cells: Cells, rng: np.random.Generator) -> Signal:
     gene_scores = (squared_loadings / _share_of_noise(spikes, aspect)).sum(1) * len(correlation)
     has_signal = stats.false_discovery_control(stats.chi2.sf(gene_scores, n_tested)) < _FDR
     has_signal[np.argsort(-gene_scores, kind="stable")[:_MIN_GENES]] = True
-    return Signal(n_components, gene_scores, has_signal, is_weak=bool(spikes.sum() < 1))
+    return Signal(n_components, gene_scores, has_signal)
 
 
 @torch.no_grad()
@@ -97,18 +92,6 @@ def _correlation(cells: Cells, rng: np.random.Generator) -> Tensor:
     variances = covariance.diagonal()
     scales = variances.clamp_min(variances.quantile(_FULL_VARIANCE_QUANTILE) + 1e-9).rsqrt()
     return covariance.mul_(scales).mul_(scales[:, None])
-
-
-@torch.no_grad()
-def _leading_eigenpairs(matrix: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Return the largest eigenvalues and their vectors, largest first, by subspace iteration."""
-    shape = len(matrix), MAX_COMPONENTS + _N_EXTRA_DIRECTIONS
-    basis = torch.from_numpy(rng.standard_normal(shape, dtype=np.float32))
-    for _ in range(_N_ITERATIONS):
-        basis = torch.linalg.qr(matrix @ (matrix @ basis)).Q
-    eigenvalues, rotation = torch.linalg.eigh(basis.T @ matrix @ basis)
-    eigenvectors = basis @ rotation
-    return eigenvalues.flip(0)[:MAX_COMPONENTS].numpy(), eigenvectors.flip(1)[:, :MAX_COMPONENTS].numpy()
 
 
 def _spikes(eigenvalues: np.ndarray, aspect: float) -> np.ndarray:

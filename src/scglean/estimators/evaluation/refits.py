@@ -88,6 +88,8 @@ def _estimator(kind: type, params: Mapping[str, Any]) -> Any:
 def _rank_by_fssc(run: SelectorRun, n_genes: int) -> np.ndarray:
     from scglean.estimators.fssc import FSSC
 
+    if run.labels is not None:  # only the cells that have one were clustered
+        run = run[np.flatnonzero(run.labels.codes >= 0)]
     model = _estimator(FSSC, run.params)
     model.fit(run.values, batches=run.batches, mask=run.mask, include=run.include, exclude=run.exclude)
     return model.ranking_

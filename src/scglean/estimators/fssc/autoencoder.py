@@ -53,7 +53,7 @@ class Autoencoder:
         self.decoded_genes = np.arange(cells.counts.shape[1]) if as_published else genes
         self.outputs = cells if as_published else self.inputs
         # Without a floor under its variance, one molecule of a rare gene would be a huge z-score.
-        variance_floor = 1e-8 if as_published else 0.01
+        variance_floor = 1e-8 if as_published else 0.1
         self.encoder = CountEncoder.random(
             widths, self.inputs.without_batches(), rng, device, variance_floor=variance_floor
         )

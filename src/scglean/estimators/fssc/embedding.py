@@ -1,4 +1,4 @@
-"""The first step of a fit: a latent point for each training cell, from a pretrained autoencoder."""
+"""The first step of a fit: a denoised point for each training cell, from a pretrained autoencoder."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,21 +7,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scglean._torch.minibatches import AnyCells, minibatches
-from scglean._torch.optimisers import Adam
-from scglean._torch.step_loop import run_steps, warm_up_and_decay
-from scglean._torch.thinning import split_molecules
+from scglean._matrix.moments import row_totals
+from scglean._matrix.storage import spans
+from scglean._torch.eigenpairs import principal_components
 from scglean.estimators.clustering.batch_alignment import align
 from scglean.estimators.clustering.signal import MAX_COMPONENTS, Signal, find_signal
 from scglean.estimators.fssc.autoencoder import Autoencoder
+from scglean.estimators.fssc.pretraining import pretrain
 from scglean.estimators.fssc.schedules import FastSchedule
 from scglean.estimators.fssc.training_set import TrainingSet
 from scglean.estimators.selection.candidates import N_CANDIDATES
 
-#: The share of a fit's time that pretraining takes, for the progress bar.
-PRETRAINING_SHARE = 0.55
 #: The signal is counted within batches. The offsets between them get up to so many more dimensions.
 _MAX_BATCH_DIMENSIONS = 3
+#: The decoded profile counts so many times as much as the latent point.
+_PROFILE_WEIGHT = 1.4
+_CELLS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,11 @@ class Embedding:
     """The state of a fit before any clustering or penalty."""
 
     autoencoder: Autoencoder
-    latent: Tensor  #: of the training cells, on the CPU, with the batches aligned
+    points: Tensor  #: the training cells' denoised components, on the CPU, with the batches aligned
     signal: Signal
+    genes: np.ndarray  #: the candidates that the autoencoder read in pretraining, ascending
     dropped_genes: np.ndarray  #: the candidates that the autoencoder never reads, worst first
+    share_seen: float  #: of a cell's molecules, by the encoder in training
 
 
 def embed(
@@ -47,50 +50,55 @@ def embed(
     by_variability = np.argsort(training.variability, kind="stable")
     variable = np.sort(by_variability[-N_CANDIDATES:])
     signal = find_signal(training.cells.genes(variable), rng)
-    genes = np.union1d(variable[signal.has_signal], training.included)
+    with_signal = variable[signal.has_signal]
+    with_signal = with_signal[np.argsort(training.variability[with_signal], kind="stable")]
+    genes = np.union1d(with_signal[-schedule.n_encoded_genes :], training.included)
     by_score = variable[np.argsort(signal.gene_scores, kind="stable")]
     worst_first = np.concatenate([by_variability[:-N_CANDIDATES], by_score])
     dropped_genes = worst_first[~np.isin(worst_first, genes)]
 
     batches = training.cells.batches
-    widths = [schedule.width, _n_latent(signal, int(batches.max()) + 1)]
+    n_latent = _n_latent(signal, int(batches.max()) + 1)
+    widths = [schedule.width, n_latent]
     autoencoder = Autoencoder(training.cells, genes, widths, rng, device, zero_inflated=zero_inflated)
-    pretrain(autoencoder, schedule, rng, report_progress)
-    latent = autoencoder.embed().cpu()
+    depth = float(np.median(row_totals(autoencoder.inputs.counts)))
+    share_seen = min(schedule.share_seen, schedule.max_molecules_seen / max(depth, 1))
+    pretrain(autoencoder, share_seen, schedule, rng, report_progress)
+    points = _denoised_components(autoencoder, n_latent, rng)
     if batches.any():
-        latent = align(latent, batches, training.batch_links.groups, rng)
-    return Embedding(autoencoder, latent, signal, dropped_genes)
+        points = align(points, batches, training.batch_links.groups, rng)
+    return Embedding(autoencoder, points, signal, genes, dropped_genes, share_seen)
 
 
 def _n_latent(signal: Signal, n_batches: int) -> int:
-    """Size the latent space: a quarter more than the directions of the signal, and some for the batches."""
-    n_within_batches = max(2, signal.n_components + signal.n_components // 4)
+    """Size the latent space: twice the directions of the signal, and some more for the batches."""
+    n_within_batches = 2 * max(1, signal.n_components)
     n_between_batches = min(_MAX_BATCH_DIMENSIONS, n_batches - 1)
     return min(MAX_COMPONENTS, n_within_batches + n_between_batches)
 
 
-def pretrain(
-    autoencoder: Autoencoder,
-    schedule: FastSchedule,
-    rng: np.random.Generator,
-    report_progress: Callable[[float], object],
-) -> None:
-    """Train the autoencoder to predict the rest of a cell's molecules from a random share of them."""
-    # A decoder that knew the batch this early could tell two types of different batches apart by it alone,
-    # and give them one place in the latent space. The alignment could not undo that.
-    cells = autoencoder.inputs.without_batches()
-    row_batches = minibatches(len(cells), schedule.batch_size, rng)
-    split_cells = (split_molecules(cells[rows], schedule.share_seen, rng) for rows in row_batches)
-    n_steps = schedule.pretraining_steps
-    progress = iter(np.linspace(0, PRETRAINING_SHARE, n_steps))
+@torch.no_grad()
+def _denoised_components(autoencoder: Autoencoder, n_components: int, rng: np.random.Generator) -> Tensor:
+    """Return the principal components of two views of the training cells, side by side.
 
-    def loss(seen: AnyCells, hidden: AnyCells) -> Tensor:
-        return autoencoder.decoder.loss(autoencoder.encoder(seen), hidden)
+    One is the latent point, in which every gene has had an equal say. The other is the square root of the
+    decoded profile, where a distance says how many molecules it takes to tell two cells apart. Either view
+    alone gave worse clusters on some data.
+    """
+    latent = autoencoder.embed()
+    no_batches = np.zeros(len(latent), dtype=np.int64)
 
-    def after_step() -> None:
-        # Weight decay forgets the random start, whose noise would otherwise stay in every latent point.
-        autoencoder.first_layer.mul_(1 - schedule.learning_rate)
-        report_progress(next(progress))
+    def root_profiles(rows: slice) -> Tensor:
+        log_rates = autoencoder.decoder(latent[rows], no_batches[rows])[0]
+        return log_rates.softmax(1).sqrt_().cpu()
 
-    optimiser = Adam(autoencoder.parameters(), schedule.learning_rate, beta2=0.99)
-    run_steps(loss, split_cells, optimiser, n_steps, annealing=warm_up_and_decay, after_step=after_step)
+    roots = torch.cat([root_profiles(rows) for rows in spans(len(latent), _CELLS_AT_ONCE)])
+    profiles = principal_components(roots, n_components, rng)
+    views = torch.cat([_PROFILE_WEIGHT * _unit_spread(profiles), _unit_spread(latent.cpu())], dim=1)
+    return principal_components(views, n_components, rng)
+
+
+def _unit_spread(points: Tensor) -> Tensor:
+    """Centre the points, and scale them so that the median one is at a distance of 1."""
+    centred = points - points.mean(0)
+    return centred / centred.norm(dim=1).median().clamp_min(1e-12)

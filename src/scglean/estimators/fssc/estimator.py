@@ -1,12 +1,11 @@
 """FSSC as a scikit-learn estimator."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -18,21 +17,19 @@ from scglean._calls.progress import progress_bar
 from scglean._calls.threads import one_blas_thread
 from scglean._calls.torch_state import default_torch_state
 from scglean._genes.fitted import FittedGenes, names_of
-from scglean._matrix.matrix import Matrix, as_matrix
-from scglean._matrix.summary import Summary, summarise
+from scglean._matrix.matrix import as_matrix
+from scglean._matrix.summary import summarise
 from scglean._scale.checks import require_count_values, require_counts
 from scglean._scale.normalise import log_normalise, size_factors
 from scglean._torch.device import resolve_device
+from scglean.estimators.clustering.checks import check_clusters
 from scglean.estimators.clustering.sampling import pilot_size
-from scglean.estimators.clustering.tree import ClusterTree, grow_tree
-from scglean.estimators.fssc.embedding import Embedding, embed
-from scglean.estimators.fssc.fine_tuning import fine_tune
-from scglean.estimators.fssc.lasso_path import lasso_path
-from scglean.estimators.fssc.model import Model, fit_sharpness
-from scglean.estimators.fssc.paper_schedule import paper_path
+from scglean.estimators.fssc.description import cluster_markers, confidence, node_table
+from scglean.estimators.fssc.model import Model
 from scglean.estimators.fssc.results_pass import embed_matrix
-from scglean.estimators.fssc.rounds import LassoPath, choose_round
+from scglean.estimators.fssc.rounds import LassoPath
 from scglean.estimators.fssc.schedules import SCHEDULES, FastSchedule, PaperSchedule
+from scglean.estimators.fssc.steps import Fit, Steps
 from scglean.estimators.fssc.training_set import TrainingSet, draw_training_set
 from scglean.estimators.metrics.agreement import held_out_agreement
 from scglean.estimators.metrics.markers import describe_markers
@@ -53,17 +50,21 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     labels_, confidence_, embedding_
         Each cell's cluster (0 is the largest), the probability of it, and the cell's latent point.
     ranking_
-        The columns of the candidate genes, best first. The first ``n_genes_`` are selected.
+        The columns of the candidate genes, best first. The first ``n_genes_`` are selected. A greedy
+        search ordered ``n_greedy_genes_`` at the top, and the lasso the others.
     markers_, cluster_means_
         For each ranked gene, what it marks, and its mean log-normalised value in each cluster.
     path_, round_
         A row for each round of the path, and the round whose model gives the labels.
     agreement_
         The ARI between ``labels_`` and what the selected genes alone predict in held-out cells.
-    cluster_evidence_
-        A row for each number of clusters that was considered; None for the paper's schedule.
+    cluster_markers_, checks_
+        Each cluster's own markers and gate, and a row for each reason to doubt a cluster.
+    tree_, leaves_, cluster_evidence_
+        A row for each node of the tree, each cell's leaf, and a row for each number of clusters that the
+        tree can give. All are None for the paper's schedule.
     has_structure_
-        False if the genes vary no more together than independent ones would.
+        False if the cells look like one population or one continuum.
     linked_batches_, uncorrected_batches_
         The groups of batches that were corrected into each other, as lists of names, and the names of
         the batches that were left as they are. Both are empty without two batches.
@@ -84,6 +85,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         *,
         n_genes: int | None = None,
         resolution: float = 1.0,
+        order: str = "cover",
         likelihood: str = "zinb",
         schedule: str | FastSchedule | PaperSchedule = "fast",
         round_choice: str = "auto",
@@ -95,6 +97,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         self.n_clusters = n_clusters
         self.n_genes = n_genes
         self.resolution = resolution
+        self.order = order
         self.likelihood = likelihood
         self.schedule = schedule
         self.round_choice = round_choice
@@ -137,22 +140,37 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
             check_count("n_genes", self.n_genes, maximum=training.n_genes, of="candidate genes")
 
         with progress_bar("FSSC", 1, show=self.progress) as bar, one_blas_thread():
+            steps = Steps(
+                training,
+                matrix.genes(training.columns),
+                size_factors(summary.library_sizes, summary.median_library),
+                n_clusters=self.n_clusters,
+                resolution=self.resolution,
+                zero_inflated=self.likelihood == "zinb",
+                round_choice=schedule.round_choice if self.round_choice == "auto" else self.round_choice,
+                rng=rng,
+                device=device,
+                report_progress=lambda share_done: bar.update(max(share_done - bar.n, 0)),
+            )
+            fit = (
+                steps.run(schedule)
+                if isinstance(schedule, FastSchedule)
+                else steps.run_as_published(schedule)
+            )
 
-            def report_progress(share_done: float) -> None:
-                bar.update(max(share_done - bar.n, 0))
-
-            if isinstance(schedule, FastSchedule):
-                path, model = self._train(training, schedule, rng, device, report_progress)
-            else:
-                path, model = self._train_as_published(training, schedule, rng, device, report_progress)
-
-        self.model_ = replace(model, genes=training.columns[model.genes])
+        results = fit.results
+        self.path_ = fit.path.table
+        self.round_ = fit.round
+        self.has_structure_ = fit.has_structure
+        self.model_ = replace(results.model, genes=training.columns[results.model.genes])
         self.fitted_genes_ = FittedGenes.of(summary.sample, names)
         self.target_sum_ = summary.median_library
         self.linked_batches_ = training.batch_links.linked
         self.uncorrected_batches_ = training.batch_links.uncorrected
-        self._label_cells(matrix, summary, training, path)
-        self._describe_genes(training, path)
+        self.labels_ = results.labels
+        self.embedding_ = results.latent
+        self._describe_genes(training, fit.path)
+        self._describe_clusters(training, fit, exclude, rng)
         self._warn()
         return self
 
@@ -175,8 +193,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     def predict(self, X: Any, *, gene_names: Any = None) -> np.ndarray:
         """Return each cell's cluster, which is the nearest centre of the DEC head."""
         latent = self.transform(X, gene_names=gene_names)
-        labels, _ = self.model_.assign(latent)
-        return labels
+        return self.model_.nearest_centres(latent)
 
     def fit_transform(self, X: Any, y: None = None, **kwargs: Any) -> np.ndarray:
         """Fit, and return ``embedding_``."""
@@ -233,83 +250,10 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _train(
-        self,
-        training: TrainingSet,
-        schedule: FastSchedule,
-        rng: np.random.Generator,
-        device: torch.device,
-        report_progress: Callable[[float], None],
-    ) -> tuple[LassoPath, Model]:
-        """Embed, cluster, rank, and fit the final model."""
-        zero_inflated = self.likelihood == "zinb"
-        embedding = embed(training, schedule, rng, device, report_progress, zero_inflated=zero_inflated)
-        tree, n_clusters = self._cluster(training, embedding, rng)
-        path = lasso_path(training, embedding, tree, n_clusters, schedule, rng, report_progress)
-        model = self._choose_model(path, schedule)
-        self.has_structure_ = embedding.signal.has_structure
-        self.cluster_evidence_ = tree.evidence()
-        if self.has_structure_:
-            model = fine_tune(model, training.cells, training.weights, path.target, schedule.share_seen, rng)
-        return path, model
-
-    def _train_as_published(
-        self,
-        training: TrainingSet,
-        schedule: PaperSchedule,
-        rng: np.random.Generator,
-        device: torch.device,
-        report_progress: Callable[[float], None],
-    ) -> tuple[LassoPath, Model]:
-        """Run the authors' path, in which each round embeds and clusters by itself."""
-        zero_inflated = self.likelihood == "zinb"
-        n_clusters = self.n_clusters
-        if n_clusters is None:  # the paper has no way to choose it, so the default's is borrowed
-            embedding = embed(
-                training, FastSchedule(), rng, device, report_progress, zero_inflated=zero_inflated
-            )
-            _, n_clusters = self._cluster(training, embedding, rng)
-        path = paper_path(
-            training, n_clusters, schedule, rng, device, report_progress, zero_inflated=zero_inflated
-        )
-        self.has_structure_ = True
-        self.cluster_evidence_ = None
-        return path, self._choose_model(path, schedule)
-
-    def _cluster(
-        self, training: TrainingSet, embedding: Embedding, rng: np.random.Generator
-    ) -> tuple[ClusterTree, int]:
-        """Return the tree of the training cells, and the number of clusters to cut it into."""
-        signal = embedding.signal
-        tree = grow_tree(embedding.latent, training.weights, self.n_clusters, rng, weak_signal=signal.is_weak)
-        if self.n_clusters is not None:
-            return tree, self.n_clusters
-        return tree, tree.n_clusters(self.resolution) if signal.has_structure else 1
-
-    def _choose_model(self, path: LassoPath, schedule: FastSchedule | PaperSchedule) -> Model:
-        rule = schedule.round_choice if self.round_choice == "auto" else self.round_choice
-        self.path_ = path.table()
-        self.round_ = choose_round(self.path_, rule)
-        return path.rounds[self.round_].model
-
-    def _label_cells(self, matrix: Matrix, summary: Summary, training: TrainingSet, path: LassoPath) -> None:
-        """Label every cell, and number the clusters by size. A centre without cells is dropped."""
-        factors = size_factors(summary.library_sizes, self.target_sum_)
-        self.embedding_, n_molecules = embed_matrix(self.model_, matrix, factors)
-        sharpness = 0.0  # without structure, any cluster is as likely as any other
-        if self.has_structure_:
-            sharpness = fit_sharpness(self.model_.log_assignment(self.embedding_[training.rows]), path.target)
-        labels, probabilities = self.model_.assign(self.embedding_, sharpness)
-        sizes = np.bincount(labels)
-        by_size = np.argsort(-sizes, kind="stable")
-        self.labels_ = np.argsort(by_size)[labels]
-        self.model_ = replace(self.model_, centres=self.model_.centres[by_size[: np.count_nonzero(sizes)]])
-        # A label is worth nothing where the model's genes have no counts.
-        self.confidence_ = probabilities * (1 - 0.5**n_molecules)
-
     def _describe_genes(self, training: TrainingSet, path: LassoPath) -> None:
         """Record the ranking, what each gene marks, and how well the selected genes give the clusters."""
         self.ranking_ = training.columns[path.ranking]
+        self.n_greedy_genes_ = path.n_greedy_genes
         self.n_genes_ = self.n_genes or len(self.model_.genes)
         ranked = training.cells.genes(path.ranking)
         labels = self.labels_[training.rows]
@@ -318,9 +262,35 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         self.markers_, self.cluster_means_ = describe_markers(values, labels, names, training.weights)
         self.agreement_ = held_out_agreement(ranked.counts[:, : self.n_genes_], labels, training.weights)
 
+    def _describe_clusters(
+        self, training: TrainingSet, fit: Fit, exclude: np.ndarray | None, rng: np.random.Generator
+    ) -> None:
+        """Record the tree, each cluster's markers and checks, and each cell's confidence."""
+        results = fit.results
+        labels = self.labels_[training.rows]
+        names = [str(cluster) for cluster in range(len(self.model_.centres))]
+        self.confidence_ = confidence(training, fit)
+        self.cluster_markers_ = cluster_markers(training, labels, names, exclude, rng)
+        markers = self.cluster_markers_.table
+        self.checks_ = check_clusters(
+            training.cells, fit.points, labels, fit.valleys, markers, training.batches
+        )
+        self.leaves_ = results.leaves
+        self.tree_ = None
+        self.cluster_evidence_ = None
+        if results.tree is not None and results.leaves is not None:
+            self.tree_ = node_table(results.tree, results.leaves, training, fit.path.ranking)
+            self.cluster_evidence_ = results.tree.cuts()
+
     def _warn(self) -> None:
+        n_on_continuum = (self.checks_["check"] == "continuum").sum()
         if not self.has_structure_:
-            problem = "FSSC found no structure: these cells look like one population."
+            problem = "FSSC found no structure: these cells look like one population, or one continuum."
+            warnings.warn(InputWarning(problem, is_recorded=True), stacklevel=4)
+        elif n_on_continuum == len(self.model_.centres):
+            problem = (
+                "No cluster is clear of its neighbours: the borders may be arbitrary cuts of a continuum."
+            )
             warnings.warn(InputWarning(problem, is_recorded=True), stacklevel=4)
         n_found = len(self.model_.centres)
         if n_found < (self.n_clusters or 0):
@@ -341,9 +311,13 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         if not 0 < self.resolution < np.inf:
             remedy = "Higher gives more clusters."
             raise InputError(Argument("resolution", self.resolution), " must be above 0.", remedy=remedy)
+        check_choice("order", self.order, ("cover", "path"))
         check_choice("likelihood", self.likelihood, ("zinb", "nb"))
         check_choice("round_choice", self.round_choice, ("auto", "plateau", "mpari"))
-        if isinstance(self.schedule, FastSchedule | PaperSchedule):
-            return self.schedule
-        check_choice("schedule", self.schedule, SCHEDULES)
-        return SCHEDULES[self.schedule]
+        schedule = self.schedule
+        if isinstance(schedule, str):
+            check_choice("schedule", schedule, SCHEDULES)
+            schedule = SCHEDULES[schedule]
+        if isinstance(schedule, FastSchedule) and self.order == "path":
+            return replace(schedule, n_top_genes=0)
+        return schedule

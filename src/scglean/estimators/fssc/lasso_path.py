@@ -23,8 +23,9 @@ from scglean._torch.optimisers import Adam
 from scglean._torch.step_loop import run_steps
 from scglean._torch.thinning import split_molecules
 from scglean.estimators.clustering.batch_alignment import follows_batch
-from scglean.estimators.clustering.tree import ClusterTree
-from scglean.estimators.fssc.embedding import PRETRAINING_SHARE, Embedding
+from scglean.estimators.clustering.clusterer import Clustering
+from scglean.estimators.fssc.embedding import Embedding
+from scglean.estimators.fssc.pretraining import PRETRAINING_SHARE
 from scglean.estimators.fssc.rounds import LassoPath
 from scglean.estimators.fssc.schedules import FastSchedule
 from scglean.estimators.fssc.top_genes import choose_top_genes
@@ -34,7 +35,7 @@ from scglean.estimators.fssc.training_set import TrainingSet
 def lasso_path(
     training: TrainingSet,
     embedding: Embedding,
-    tree: ClusterTree,
+    clustering: Clustering,
     n_clusters: int,
     schedule: FastSchedule,
     rng: np.random.Generator,
@@ -46,7 +47,7 @@ def lasso_path(
     search until no others are left. They then go in the reverse of their order.
     """
     autoencoder = embedding.autoencoder
-    target = tree.posterior(n_clusters)
+    target = clustering.posterior(n_clusters)
     trainer = _JointTrainer(embedding, target, schedule, rng)
     removed = embedding.dropped_genes.tolist()  # worst first
     if training.cells.batches.any():
@@ -57,7 +58,9 @@ def lasso_path(
     top_genes = training.included
     if embedding.signal.has_structure:
         included_rows = np.searchsorted(autoencoder.genes, training.included)
-        top_rows = choose_top_genes(autoencoder.inputs, tree, n_clusters, included_rows, schedule.n_top_genes)
+        top_rows = choose_top_genes(
+            autoencoder.inputs, clustering, n_clusters, included_rows, schedule.n_top_genes
+        )
         top_genes = autoencoder.genes[top_rows]
 
     n_first = len(autoencoder.genes)
@@ -77,7 +80,7 @@ def lasso_path(
         report_progress(1 - (1 - PRETRAINING_SHARE) * np.log(n_left) / np.log(n_first))
     survivors = training.included if len(training.included) else autoencoder.genes
     ranking = np.array([*survivors, *removed[::-1]], dtype=np.int64)
-    return LassoPath(rounds, ranking, to_array(target))
+    return LassoPath(rounds, ranking, to_array(target), len(top_genes) - len(training.included))
 
 
 class _JointTrainer:
@@ -92,10 +95,13 @@ class _JointTrainer:
     ) -> None:
         self.autoencoder = embedding.autoencoder
         self.schedule = schedule
+        self.share_seen = embedding.share_seen
         self.rng = rng
         self.target = target.to(self.autoencoder.device)
         self.labels = target.argmax(1).numpy()
-        self.autoencoder.place_centres(group_means(embedding.latent, target.argmax(1), target.shape[1]))
+        self.autoencoder.place_centres(
+            group_means(self.autoencoder.embed().cpu(), target.argmax(1), target.shape[1])
+        )
         self.optimiser = Adam(self.autoencoder.parameters(), schedule.learning_rate, beta2=0.99)
         # The cells of a rare cluster are drawn more often, so that it keeps its markers.
         self.row_batches = minibatches(len(target), schedule.batch_size, rng, rarity_weights(self.labels))
@@ -106,7 +112,7 @@ class _JointTrainer:
         encoded_columns = np.searchsorted(autoencoder.decoded_genes, autoencoder.genes)
 
         def draw(rows: np.ndarray) -> Minibatch:
-            seen, hidden = split_molecules(autoencoder.outputs[rows], self.schedule.share_seen, self.rng)
+            seen, hidden = split_molecules(autoencoder.outputs[rows], self.share_seen, self.rng)
             if len(autoencoder.genes) < len(autoencoder.decoded_genes):
                 seen = seen.genes(encoded_columns)
             return seen, hidden, rows

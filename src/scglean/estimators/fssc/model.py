@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from scglean._matrix.cells import Cells
 from scglean._matrix.storage import spans
 from scglean._torch.count_encoder import CountEncoder
-from scglean._torch.dec import soft_assignment
+from scglean._torch.dec import soft_assignment, squared_distances
 from scglean._torch.device import CPU, to_array, to_tensor
 
 _CELLS_AT_ONCE = 4096
@@ -40,15 +40,27 @@ class Model:
         centres = to_tensor(self.centres, CPU).double()
         return to_array(soft_assignment(points, centres).log())
 
-    def assign(self, latent: np.ndarray, sharpness: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        """Return each cell's cluster, and its probability once Q is raised to the power ``sharpness``."""
-        labels = np.empty(len(latent), dtype=np.int64)
-        probabilities = np.empty(len(latent))
+    def nearest_centres(self, latent: np.ndarray) -> np.ndarray:
+        """Return each cell's cluster, which is the argmax of Q."""
+        parts = (self.log_assignment(latent[rows]).argmax(1) for rows in spans(len(latent), _CELLS_AT_ONCE))
+        return np.concatenate(list(parts))
+
+    def confidence(self, latent: np.ndarray, sharpness: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return three things for each cell.
+
+        They are the probability of its cluster once Q is raised to the power ``sharpness``, the second
+        nearest centre, and how much nearer it is to its own: 1 at that centre, and 0.5 on the border.
+        """
+        centres = to_tensor(self.centres, CPU).double()
+        parts = []
         for rows in spans(len(latent), _CELLS_AT_ONCE):
-            log_assignment = self.log_assignment(latent[rows])
-            labels[rows] = log_assignment.argmax(1)
-            probabilities[rows] = to_array(torch.from_numpy(sharpness * log_assignment).softmax(1).amax(1))
-        return labels, probabilities
+            distances = squared_distances(to_tensor(latent[rows], CPU).double(), centres).clamp_min(1e-24)
+            probabilities = (-sharpness * distances.log1p()).softmax(1).amax(1)
+            two_nearest = distances.topk(min(2, len(centres)), largest=False)
+            nearness = two_nearest.values[:, -1].sqrt() / two_nearest.values.sqrt().sum(1)
+            parts.append((probabilities, two_nearest.indices[:, -1], nearness))
+        probabilities, runners_up, nearness = (torch.cat(part) for part in zip(*parts, strict=True))
+        return to_array(probabilities), to_array(runners_up), to_array(nearness)
 
 
 def fit_sharpness(log_assignment: np.ndarray, target: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """The record of a λ path: its rounds, their pARI and mpARI, and the choice of one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -40,9 +41,11 @@ class LassoPath:
     rounds: list[Round]
     ranking: np.ndarray  #: every candidate; the last to be removed comes first
     target: np.ndarray  #: (n_cells, n_clusters) probabilities of the clusters that the path started from
+    n_greedy_genes: int = 0  #: those after the included ones that a greedy search ordered, not the lasso
 
+    @cached_property
     def table(self) -> pd.DataFrame:
-        """Return a row for each round.
+        """A row for each round.
 
         ``pari`` is the ARI with the round before, and ``mpari`` its centred mean over five rounds.
         ``agreement`` is the ARI with the clusters that the path started from, and ``worst_cluster``

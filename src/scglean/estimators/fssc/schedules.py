@@ -11,13 +11,15 @@ _SLOW_PENALTY = 0.2
 
 @dataclass(frozen=True)
 class FastSchedule:
-    """The default: one network, which each round takes over from the last, and a fixed number of steps."""
+    """The default: one network, which each round takes over from the last, and a bounded number of steps."""
 
     width: int = 128  #: of the one hidden layer on each side
     batch_size: int = 128
     learning_rate: float = 2e-3
-    share_seen: float = 0.7  #: of a cell's molecules, by the encoder; the decoder predicts the rest
-    pretraining_steps: int = 400
+    share_seen: float = 0.5  #: of a cell's molecules, by the encoder; the decoder predicts the rest
+    max_molecules_seen: int = 1500  #: in the median cell. Half of a deep cell's molecules are no noise
+    n_encoded_genes: int = 1000  #: the most that the network reads. More add noise, and time
+    pretraining_steps: int = 1000  #: the most; held-out molecules end it sooner
     gamma: float = 0.1  #: the weight of the clustering loss; 0 trains in two stages
     settling_steps: int = 30  #: with the clustering loss, before any gene is penalised
     round_steps: int = 15

@@ -10,7 +10,7 @@ from scglean._matrix.cells import Cells
 from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import group_means
 from scglean._scale.normalise import log_normalise
-from scglean.estimators.clustering.tree import ClusterTree
+from scglean.estimators.clustering.clusterer import Clustering
 from scglean.estimators.selection.separation import separating_order
 
 #: The genes separate the tree's groups at a higher resolution than the clusters', so that a short list also
@@ -29,7 +29,7 @@ _LARGE_CLUSTER_SHARE = 0.15
 
 
 def choose_top_genes(
-    cells: Cells, tree: ClusterTree, n_clusters: int, included: np.ndarray, n_genes: int
+    cells: Cells, clustering: Clustering, n_clusters: int, included: np.ndarray, n_genes: int
 ) -> np.ndarray:
     """Return the columns ``included``, and then up to ``n_genes`` more columns of ``cells``, best first.
 
@@ -38,14 +38,14 @@ def choose_top_genes(
     """
 
     def groups_at(resolution: float, max_groups: int) -> np.ndarray:
-        n_groups = max(n_clusters, min(tree.n_clusters(resolution), max_groups))
-        return tree.posterior(n_groups).argmax(1).numpy()
+        n_groups = max(n_clusters, min(clustering.tree.n_clusters(resolution), max_groups))
+        return clustering.posterior(n_groups).argmax(1).numpy()
 
     coarse = groups_at(_COARSE_RESOLUTION, _MAX_COARSE_GROUPS)
     if not coarse.any():
         return included
     fine = groups_at(_FINE_RESOLUTION, _MAX_FINE_GROUPS)
-    is_marker = _flag_markers(cells, tree.posterior(n_clusters).argmax(1).numpy())
+    is_marker = _flag_markers(cells, clustering.posterior(n_clusters).argmax(1).numpy())
     # The counts are not scaled by the library, since a panel does not measure the library.
     log_counts = with_values(cells.counts, np.log1p(cells.counts.data))
 

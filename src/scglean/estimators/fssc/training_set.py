@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from scglean._calls.messages import Argument, InputError
 from scglean._labels.batches import batch_codes
@@ -22,6 +23,8 @@ class TrainingSet:
     """Sampled cells, with the candidate genes. In the rest of a fit, a gene is a column of ``cells``."""
 
     cells: Cells
+    all_counts: sparse.csr_array  #: the same cells, with every gene of the matrix
+    batches: np.ndarray  #: as the user gave them; those of ``cells`` tell only what is corrected
     rows: np.ndarray  #: each cell's row in the matrix
     columns: np.ndarray  #: each gene's column in the matrix
     weights: np.ndarray  #: how many cells each cell stands for, scaled to a mean of 1
@@ -60,7 +63,14 @@ def draw_training_set(
         raise GeneError("is included, but is the same in every cell", int(constant[0]), remedy)
     if not len(columns):
         raise InputError("No gene is left to choose from: all are constant, masked or excluded.")
-    included = pd.Index(columns).get_indexer(include)
     return TrainingSet(
-        cells.genes(columns), sample.rows, columns, sample.weights, links, variability[columns], included
+        cells=cells.genes(columns),
+        all_counts=sample.counts,
+        batches=codes[sample.rows],
+        rows=sample.rows,
+        columns=columns,
+        weights=sample.weights,
+        batch_links=links,
+        variability=variability[columns],
+        included=pd.Index(columns).get_indexer(include),
     )

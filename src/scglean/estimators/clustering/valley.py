@@ -1,0 +1,60 @@
+"""The one test of whether a split is real: few cells lie between its two sides.
+
+The cells of both sides are projected on the line through their means, and counted in windows a third of
+that distance wide. One cloud, a tail or a gradient has no window between the means that is emptier than
+the fullest of both sides. Two populations do, and more clearly so with more cells and more distance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+#: A split is real from this evidence on. It is above the usual 2, since a tree makes hundreds of tests.
+MIN_EVIDENCE = 3.0
+#: Positions run from 0 at one mean to 1 at the other. A window is two of these bins, and is known by
+#: the edge in its middle.
+_EDGES = np.arange(-6, 13) / 6
+_MIDDLES = _EDGES[1:-1]
+_FIRST_SIDE = _MIDDLES < 0.25
+_SECOND_SIDE = _MIDDLES > 0.75
+_BETWEEN = ~_FIRST_SIDE & ~_SECOND_SIDE
+
+
+@dataclass(frozen=True)
+class Valley:
+    """The emptiest window between two groups of cells, beside the fullest of the smaller group."""
+
+    density: float  #: its cells as a share of that window's: 0 for a clear gap, and 1 for none
+    evidence: float  #: the difference of the two counts, in standard errors
+    separation: float  #: the distance between the means, in standard deviations along the line
+
+    @property
+    def is_real(self) -> bool:
+        """Whether chance cannot explain it."""
+        return self.evidence >= MIN_EVIDENCE
+
+
+def valley_between(points: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray) -> Valley:
+    """Measure the valley between the rows ``first`` and ``second`` of ``points``, which count by weight."""
+    start = np.average(points[first], axis=0, weights=weights[first])
+    line = np.average(points[second], axis=0, weights=weights[second]) - start
+    rows = np.concatenate([first, second])
+    positions = (points[rows] - start) @ line / max(line @ line, 1e-30)
+    counts = _window_sums(positions, weights[rows])
+    variances = _window_sums(positions, weights[rows] ** 2)
+
+    windows = np.arange(len(counts))
+    peaks = [windows[side][counts[side].argmax()] for side in (_FIRST_SIDE, _SECOND_SIDE)]
+    peak = min(peaks, key=counts.__getitem__)
+    valley = windows[_BETWEEN][counts[_BETWEEN].argmin()]
+    spread = np.sqrt((positions[: len(first)].var() + positions[len(first) :].var()) / 2)
+    separation = 1 / max(spread, 1e-6) if line.any() else 0.0
+    if counts[valley] >= counts[peak]:
+        return Valley(density=1.0, evidence=0.0, separation=separation)
+    standard_error = np.sqrt(variances[peak] + variances[valley])
+    return Valley(counts[valley] / counts[peak], (counts[peak] - counts[valley]) / standard_error, separation)
+
+
+def _window_sums(positions: np.ndarray, values: np.ndarray) -> np.ndarray:
+    bins, _ = np.histogram(positions, _EDGES, weights=values)
+    return bins[:-1] + bins[1:]

@@ -1,0 +1,113 @@
+"""Another number of clusters from a stored tree."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scglean._adata.results import check_destination, write_result
+from scglean._adata.tree import StoredTree, read_tree
+from scglean._calls.arguments import check_count
+from scglean._calls.entry_point import entry_point
+from scglean._calls.messages import Argument, InputError
+
+
+@entry_point
+def cut(
+    adata: AnnData,
+    n_clusters: int | None = None,
+    *,
+    resolution: float | None = None,
+    key: str = "fssc",
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Cut the tree of :func:`scglean.tl.fssc` into more or fewer clusters, without fitting anything.
+
+    All cuts are nested: a cluster of a finer cut lies within one cluster of every coarser cut. The cut into
+    as many clusters as the fit has is ``obs[key]`` itself.
+
+    Parameters
+    ----------
+    adata
+        Data with a result of :func:`scglean.tl.fssc`. The matrix is not read.
+    n_clusters
+        The number of clusters, up to the number of the tree's leaves.
+    resolution
+        In place of ``n_clusters``: values above 1 give more clusters than the default, and values below
+        fewer. Without either, the cut is the fit's own.
+    key
+        The ``key_added`` of the fit.
+    key_added
+        The column of ``obs`` to write. By default it is ``key`` followed by ``_cut``.
+    copy
+        Whether to return a changed copy and leave ``adata`` alone.
+
+    Returns
+    -------
+    None, or the copy. Sets:
+
+    ``obs["fssc_cut"]`` (category)
+        The cluster, from ``"0"``, which was the largest in the fit. After a subset of the cells was taken,
+        some may be missing.
+    ``uns["fssc_cut"]``
+        ``params``, and ``nodes``, each cluster's row in :func:`scglean.get.tree`.
+
+    See Also
+    --------
+    scglean.pl.tree : See the splits, and their genes.
+    scglean.tl.markers : Find the markers of the new clusters.
+
+    Examples
+    --------
+    >>> sg.tl.fssc(adata)
+    >>> sg.tl.cut(adata, 15, key_added="fine")
+    >>> sg.tl.markers(adata, "fine")
+    """
+    key_added = f"{key}_cut" if key_added is None else key_added
+    check_destination(adata, key_added, copy=copy)
+    stored = read_tree(adata, key)
+    if key_added == key or key_added in stored.result["written"]["obs"]:
+        remedy = "Pass another ", Argument("key_added"), "."
+        raise InputError(Argument("key_added", key_added), " would overwrite the fit.", remedy=remedy)
+    n_cut = _number_of_clusters(stored, n_clusters, resolution)
+    return write_result(
+        adata,
+        key_added,
+        method="cut",
+        params={"n_clusters": n_clusters, "resolution": resolution, "key": key},
+        uns={"nodes": stored.tree.clusters(n_cut, stored.fitted_sizes)},
+        obs={key_added: _labels(stored, n_cut)},
+        copy=copy,
+    )
+
+
+def _number_of_clusters(stored: StoredTree, n_clusters: int | None, resolution: float | None) -> int:
+    if n_clusters is not None and resolution is not None:
+        raise InputError("Pass ", Argument("n_clusters"), " or ", Argument("resolution"), ", not both.")
+    if resolution is not None:
+        if not 0 < resolution < np.inf:
+            raise InputError(Argument("resolution", resolution), " must be above 0.")
+        return stored.tree.n_clusters(resolution)
+    if n_clusters is None:
+        return len(stored.cluster_names)
+    check_count("n_clusters", n_clusters)
+    if n_clusters > stored.tree.n_leaves:
+        problem = f" is more than the {stored.tree.n_leaves} leaves of the tree."
+        remedy = "Run sg.tl.fssc with that number, or with restrict_to on the clusters to divide."
+        raise InputError(Argument("n_clusters", n_clusters), problem, remedy=remedy)
+    return n_clusters
+
+
+def _labels(stored: StoredTree, n_clusters: int) -> pd.Categorical:
+    """Name each cell's cluster. Cells that ``restrict_to`` left out keep their labels."""
+    names = stored.cluster_names
+    if n_clusters != len(names):
+        prefix = stored.result["cluster_names"][0].removesuffix("0")
+        names = [f"{prefix}{cluster}" for cluster in range(n_clusters)]
+    codes = stored.tree.labels(n_clusters, stored.fitted_sizes)[stored.leaves]
+    is_clustered = stored.leaves >= 0
+    others = pd.Categorical([None] * len(codes)) if stored.labels is None else stored.labels.current
+    codes = np.where(is_clustered, len(others.categories) + codes, others.codes)
+    used, codes = np.unique(codes, return_inverse=True)
+    name_codes, unique_names = pd.Index([*others.categories, *names, None], dtype=object)[used].factorize()
+    return pd.Categorical.from_codes(name_codes[codes], list(unique_names))
