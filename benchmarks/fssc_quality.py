@@ -1,8 +1,9 @@
 """FSSC's clusters and genes on the single-cell sets, with default settings and three seeds.
 
-python -m benchmarks.fssc_quality
+python -m benchmarks.fssc_quality [default] [told] [batch_key] [path]
 """
 
+import sys
 from itertools import combinations
 
 import numpy as np
@@ -10,13 +11,14 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import scglean as sg
 from benchmarks.data import cell_sets, load_cells
-from benchmarks.harness import save, show_set_means
+from benchmarks.harness import chosen_parts, save, show_set_means
 from benchmarks.scoring.cells import unlabelled
-from benchmarks.scoring.clusters import ari, matching_cells
+from benchmarks.scoring.clusters import ari, matching_cells, type_recovery
 from benchmarks.scoring.panels import panel_f1
 
+MODES = ("default", "told", "batch_key", "path")
 SEEDS = (0, 1, 2)
-SIZES = (10, 20, 25, 50)
+SIZES = (10, 25, 50)
 #: The markers of these sets are printed, because those of their types are well known.
 FAMILIAR_SETS = ("pbmc3k", "baron_mouse1")
 
@@ -26,20 +28,34 @@ def fit(adata, seed, arguments):
     return sg.tl.fssc(unlabelled(adata), random_state=seed, progress=False, copy=True, **arguments)
 
 
+def cuts(result, n_types):
+    """Give the tree's cuts, down to well below the number of types."""
+    n_leaves = sg.get.tree(result)["is_leaf"].sum()
+    for n_clusters in range(1, min(3 * n_types + 9, n_leaves) + 1):
+        sg.tl.cut(result, n_clusters)
+        yield result.obs["fssc_cut"]
+
+
+def scores_of_tree_and_genes(adata, result):
+    """Score what does not depend on the number of clusters."""
+    scores = {"tree_recovery": type_recovery(adata, cuts(result, adata.obs["cell_type"].nunique()))}
+    for size in SIZES:
+        scores[f"f1_{size}"] = panel_f1(adata, sg.get.genes(result, n_genes=size))
+    return scores
+
+
 def scores_against_types(adata, result):
-    """Score one result's clusters and genes, and whether its confidence marks the misplaced cells."""
+    """Score one result's clusters, and whether its confidence marks the misplaced cells."""
     labels = result.obs["fssc"]
     cell_types = adata.obs["cell_type"]
     main_types = cell_types.groupby(labels, observed=True).transform(lambda members: members.mode()[0])
-    scores = {
+    return {
         "ari": ari(adata, labels),
+        "recovery": type_recovery(adata, [labels]),
         "clusters": labels.nunique(),
         "genes": result.var["fssc_selected"].sum(),
         "confidence_auc": roc_auc_score(main_types == cell_types, result.obs["fssc_confidence"]),
     }
-    for size in SIZES:
-        scores[f"f1_{size}"] = panel_f1(adata, sg.get.genes(result, n_genes=size))
-    return scores
 
 
 def scores_between_seeds(results):
@@ -54,21 +70,34 @@ def scores_between_seeds(results):
     return {"ari_seeds": np.mean(agreements), "stays_auc": np.mean(aucs)}
 
 
-def quality():
-    """Score each set with the number of clusters unknown and given, and with its batches if it has any."""
+def arguments_of(mode, adata):
+    """Give FSSC's arguments in one mode, or None if the set does not suit it."""
+    return {
+        "default": {},
+        "told": {"n_clusters": adata.obs["cell_type"].nunique()},
+        "batch_key": {"batch_key": "batch"} if "batch" in adata.obs else None,
+        "path": {"order": "path"},
+    }[mode]
+
+
+def quality(mode):
+    """Score each set in one mode. The lasso's own order, which leaves the clusters alone, gets one seed."""
     for name in cell_sets():
         adata = load_cells(name)
-        modes = {"unknown": {}, "told": {"n_clusters": adata.obs["cell_type"].nunique()}}
-        if "batch" in adata.obs:
-            modes["batch_key"] = {"batch_key": "batch"}
-        for mode, arguments in modes.items():
-            results = [fit(adata, seed, arguments) for seed in SEEDS]
-            stability = scores_between_seeds(results)
-            for result in results:
-                if mode == "unknown" and name in FAMILIAR_SETS:
-                    print(name, sg.get.markers(result), flush=True)
-                yield {"mode": mode, "data": name, **scores_against_types(adata, result), **stability}
+        arguments = arguments_of(mode, adata)
+        if arguments is None:
+            continue
+        results = [fit(adata, seed, arguments) for seed in (SEEDS[:1] if mode == "path" else SEEDS)]
+        stability = scores_between_seeds(results) if len(results) > 1 else {}
+        for result in results:
+            if mode == "default" and name in FAMILIAR_SETS:
+                print(name, sg.get.markers(result, n_genes=5), flush=True)
+            scores = scores_against_types(adata, result)
+            if mode in ("default", "path"):
+                scores |= scores_of_tree_and_genes(adata, result)
+            yield {"mode": mode, "data": name, **scores, **stability}
 
 
 if __name__ == "__main__":
-    show_set_means(save("fssc_quality", quality()), by="mode")
+    for part in chosen_parts(sys.argv[1:], MODES):
+        show_set_means(save(f"fssc_quality_{part}", quality(part)), by="mode")

@@ -37,7 +37,7 @@ def tree(adata: AnnData, key: str = "fssc", *, gene_symbols: str | None = None) 
     ``resolution``, ``evidence``, ``valley``, ``separation``
         These describe the split of the node, and are NaN for a leaf. It is made from that ``resolution`` on.
         ``valley`` is the density of cells between its sides: 0 for a gap, and 1 for a continuum.
-        ``evidence`` is the depth of that valley in standard errors, of which 3 make a split real.
+        ``evidence`` is a z-score for that valley, and a split is real from 3 on.
         ``separation`` is the distance between the sides, in standard deviations.
     ``checks``
         For a cluster, any reasons to doubt it: a border on a continuum, likely doublets, a split by depth or

@@ -5,7 +5,7 @@ shares of the cells. Ward's method has the power −1, and so cuts large types i
 one apart; the power 0 spends clusters on a few outliers. The cheapest merge is made first.
 
 Size counts because a small, distant group is often just the tail of a large one. Where a real valley
-shows that it is not, the group stays apart at resolution 1 if its distance alone would keep a larger one so.
+shows that it is not, and the group is far from its neighbour, it stays apart at resolution 1.
 """
 
 import numpy as np
@@ -18,8 +18,12 @@ from scglean.estimators.clustering.tree import COST_LIMIT, Tree
 from scglean.estimators.clustering.valley import Valley, valley_between
 
 _SIZE_POWER = 0.3
-#: The share of the cells that a group behind a real valley is judged as having.
-_SHARE_IF_REAL = 0.05
+#: A group under this share of the cells can stay apart behind a real valley.
+_SMALL_SHARE = 0.03
+#: It must be far, in standard deviations or in direction. The first finds a tight type near the centre of
+#: all cells, and the second a loose one beside a wide neighbour.
+_MIN_SEPARATION = 7
+_MIN_SQUARED_DISTANCE = 0.6
 #: Under this share, a real valley does not make a cluster. An atlas has dozens of such clumps.
 MIN_SHARE = 7e-4
 #: Fewer cells than this are outliers, however far away.
@@ -68,8 +72,11 @@ def merge_groups(
     while len(merges) < n_groups - 1:
         a, b = divmod(int(costs.argmin()), n_groups)
         valley = valley_between(geometry.points, weights, members[a], members[b])
-        is_distant = ((means[a] - means[b]) ** 2).sum() * _SHARE_IF_REAL**_SIZE_POWER > COST_LIMIT
-        if costs[a, b] <= COST_LIMIT and valley.is_real and is_distant and shares[[a, b]].min() > MIN_SHARE:
+        is_small = MIN_SHARE < shares[[a, b]].min() < _SMALL_SHARE
+        is_far = (
+            valley.separation > _MIN_SEPARATION or ((means[a] - means[b]) ** 2).sum() > _MIN_SQUARED_DISTANCE
+        )
+        if costs[a, b] <= COST_LIMIT and is_small and is_far and valley.is_real:
             costs[a, b] = costs[b, a] = _above_limit(costs[a, b])
             continue
         merges.append((a, b, costs[a, b], valley))

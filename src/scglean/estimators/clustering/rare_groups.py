@@ -20,9 +20,10 @@ from scglean.estimators.selection.candidates import excess_variance
 #: A group is rare with less than this share of all cells.
 _RARE_SHARE = 0.012
 #: The second look makes many more tests than the first, and so asks for more evidence. With 3, it split
-#: off clumps of a dozen odd cells in real data. A gap gives that evidence from its square in cells.
-_MIN_EVIDENCE = 4
-_MIN_CELLS = _MIN_EVIDENCE**2
+#: off clumps of a dozen odd cells in real data.
+_MIN_EVIDENCE = 4.3
+#: Even a clear gap needs about so many cells to give that evidence.
+_MIN_CELLS = 14
 _N_GENES = 100
 _N_COMPONENTS = 10
 #: This is added to each gene's variance, so that one molecule of a rare gene is no large z-score.

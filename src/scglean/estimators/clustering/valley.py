@@ -8,6 +8,7 @@ the fullest of both sides. Two populations do, and more clearly so with more cel
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import xlogy
 
 #: A split is real from this evidence on. It is above the usual 2, since a tree makes hundreds of tests.
 MIN_EVIDENCE = 3.0
@@ -25,7 +26,7 @@ class Valley:
     """The emptiest window between two groups of cells, beside the fullest of the smaller group."""
 
     density: float  #: its cells as a share of that window's: 0 for a clear gap, and 1 for none
-    evidence: float  #: the difference of the two counts, in standard errors
+    evidence: float  #: how clearly the two counts differ, as a z-score
     separation: float  #: the distance between the means, in standard deviations along the line
 
     @property
@@ -51,8 +52,12 @@ def valley_between(points: np.ndarray, weights: np.ndarray, first: np.ndarray, s
     separation = 1 / max(spread, 1e-6) if line.any() else 0.0
     if counts[valley] >= counts[peak]:
         return Valley(density=1.0, evidence=0.0, separation=separation)
-    standard_error = np.sqrt(variances[peak] + variances[valley])
-    return Valley(counts[valley] / counts[peak], (counts[peak] - counts[valley]) / standard_error, separation)
+    # A likelihood ratio test of equal counts, which holds for a dozen cells too. Unequal weights make the
+    # counts noisier, as if there were fewer cells.
+    pair = counts[[peak, valley]]
+    pair = pair * pair.sum() / variances[[peak, valley]].sum()
+    deviance = 2 * xlogy(pair, pair / pair.mean()).sum()
+    return Valley(counts[valley] / counts[peak], np.sqrt(max(deviance, 0)), separation)
 
 
 def _window_sums(positions: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ _N_SCORED_CELLS = 512
 _STEPS_PER_CHECK = 50
 #: Training ends when the steps since the last check brought under this share of all that was gained.
 _MIN_GAIN = 0.015
+#: A rare type hardly moves that loss, and needs so many steps to be learnt however soon the others are.
+_MIN_STEPS = 250
 #: The learning rate rises over the first steps, and falls to zero in this last share of them.
 _WARM_UP_STEPS = 20
 _DECAY_SHARE = 0.3
@@ -66,7 +68,7 @@ def pretrain(
             return False
         held_out_losses.append(loss(*scoring_pair).item())
         last_gain = held_out_losses[-2] - held_out_losses[-1]
-        return last_gain < _MIN_GAIN * (held_out_losses[0] - held_out_losses[-1])
+        return step >= _MIN_STEPS and last_gain < _MIN_GAIN * (held_out_losses[0] - held_out_losses[-1])
 
     def warm_up(progress: float) -> float:
         return min(1.0, (progress * max_steps + 1) / _WARM_UP_STEPS)
