@@ -4,6 +4,7 @@ from scglean.pl._evaluation import depth, evaluation
 from scglean.pl._heatmap import heatmap
 from scglean.pl._imputation import imputation
 from scglean.pl._path import path
+from scglean.pl._tree import tree
 from scglean.pl._weak_points import confusion, failures, pairs, stability
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "pairs",
     "path",
     "stability",
+    "tree",
 ]

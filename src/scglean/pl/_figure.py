@@ -41,15 +41,15 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def group_colours(adata: AnnData, groupby: str, groups: list[str]) -> list[str]:
+def group_colours(adata: AnnData, groupby: str | None, groups: list[str]) -> list[str]:
     """Return the colours that scanpy has given, or would give, these categories of ``obs[groupby]``."""
     from scanpy.plotting import palettes
 
     categories = groups
-    if groupby in adata.obs.columns:
+    if groupby is not None and groupby in adata.obs.columns:
         labels = pd.Categorical(column(adata.obs, groupby, "key", "obs"))
         categories = [str(name) for name in labels.categories]
-    stored = stored_colours(adata, groupby)
+    stored = [] if groupby is None else stored_colours(adata, groupby)
     colour_cycle = plt.rcParams["axes.prop_cycle"].by_key()["color"]
     candidates = (stored, colour_cycle, palettes.default_20, palettes.default_28)
     long_enough = [palette for palette in candidates if len(palette) >= len(categories)]
