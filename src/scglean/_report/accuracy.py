@@ -65,12 +65,12 @@ def describe_accuracy(
     section.heading = "Accuracy"
     section.findings.append(_finding(scores, baselines, featured, evaluation.groupby))
     section.notes += _notes(result, baselines)
-    section.tables.append(_score_table(scores, featured))
+    section.content.append(_score_table(scores, featured))
     section.worries += _score_worries(scores, featured)
     section.worries += _sample_worries(adata, result)
     section.worries += _class_worries(result, featured)
     section.worries += _stability_worries(result, featured)
-    section.plots += _plots(EvaluationTables(section.key, result), featured)
+    section.content += _plots(EvaluationTables(section.key, result), featured)
 
 
 def _selectors(result: Mapping[str, Any]) -> pd.DataFrame:

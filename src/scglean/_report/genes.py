@@ -36,9 +36,11 @@ def describe_genes(
     classes = recorded_labels(adata, result["inputs"], "groupby")
     groupby = result["params"].get("groupby") if classes is None else classes.column
 
-    section.heading = "Genes"
-    section.findings.append(_finding(selected.index, len(ranking), groupby, n_base))
-    section.tables.append(_gene_table(selected))
+    if section.heading == Section.heading:  # which a result's clusters have not set
+        section.heading = "Genes"
+    # After any clusters, and before their markers.
+    section.findings.insert(1, _finding(selected.index, len(ranking), groupby, n_base))
+    section.content.append(_gene_table(selected))
     if classes is not None and not classes.unchanged and groupby in adata.obs.columns:
         section.worries.append(
             f"The labels in {groupby} have changed since the genes of {key} were selected."
@@ -49,10 +51,12 @@ def describe_genes(
 
     if "group_means" in result and "marker_table" not in result:  # whose heatmap is of the markers
         caption = "Mean expression of the top genes in each cluster."
-        section.plots.append(Plot.of(caption, pl.heatmap, adata, key, gene_symbols=gene_symbols, show=False))
+        section.content.append(
+            Plot.of(caption, pl.heatmap, adata, key, gene_symbols=gene_symbols, show=False)
+        )
     if "path" in result:
         caption = "How the clusters hold up as genes are taken away."
-        section.plots.append(Plot.of(caption, pl.path, adata, key, show=False))
+        section.content.append(Plot.of(caption, pl.path, adata, key, show=False))
 
 
 def _finding(genes: pd.Index, n_candidates: int, groupby: str | None, n_base: int) -> str:
@@ -113,7 +117,7 @@ def _describe_ari(section: Section, ari: float) -> None:
     if not np.isfinite(ari):
         return
     statement = f"The selected genes alone reproduce the clusters with an ARI of {ari:.2f}"
-    section.notes.append(
+    section.content.append(
         f"{statement} (1 is perfect), in cells that the classifier was not trained on. That is agreement "
         "with these clusters, not accuracy: the clusters and the genes came from the same cells."
     )

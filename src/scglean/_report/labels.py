@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.provenance import RecordedLabels, recorded_labels
 from scglean._adata.tables import column
+from scglean._adata.tree import describe_checks
 from scglean._labels.classes import UNKNOWN
+from scglean._report.clusters import CHECKS_CAPTION, describe_doubts, show_clusters
 from scglean._report.parts import Section, Table, counted, listed
 
 #: A label of lower probability is more likely wrong than right.
@@ -22,12 +25,21 @@ _DOMINANT_BATCH_SHARE = 0.75
 
 
 def describe_labels(
-    section: Section, adata: AnnData, result: Mapping[str, Any], recorded: RecordedLabels
+    section: Section,
+    adata: AnnData,
+    result: Mapping[str, Any],
+    recorded: RecordedLabels,
+    gene_symbols: str | None,
 ) -> None:
     """Add the cells by cluster or by transferred label, in totals only. ``recorded`` are those labels."""
     is_labelled = recorded.labels.codes >= 0
+    current = recorded.current
+    if "restrict_to" in result["params"]:  # the other cells only kept the labels that they had
+        is_labelled = recorded.labels.isin(result["cluster_names"])
+        codes = np.where(is_labelled, current.codes, -1)
+        current = pd.Categorical.from_codes(codes, current.categories).remove_unused_categories()
     original_labels = recorded.labels[is_labelled]
-    labels = pd.Series(recorded.current[is_labelled])
+    labels = pd.Series(current[is_labelled])
     is_transfer = "groups" in result
     noun = "label" if is_transfer else "cluster"
 
@@ -46,7 +58,14 @@ def describe_labels(
                 f"By the model's own estimate, {is_doubtful.mean():.0%} of the cells have a label that is "
                 "more likely wrong than right."
             )
-    section.tables.append(Table.of(f"Cells by {noun}.", table))
+    caption = f"Cells by {noun}."
+    checks = describe_checks(result["checks"]) if "checks" in result else {}
+    if checks:
+        table["checks"] = [checks.get(name, "") for name in table[noun]]
+        caption += CHECKS_CAPTION
+    if not is_transfer:
+        show_clusters(section, adata, result, current, recorded.column, gene_symbols)
+    section.content.append(Table.of(caption, table))
     if not recorded.unchanged and recorded.column in adata.obs.columns:
         section.notes.append(
             f"The labels in {recorded.column} were edited afterwards. The groups here are those that "
@@ -57,6 +76,7 @@ def describe_labels(
         _describe_transfer(section, result, original_labels)
         return
     _describe_clusters(section, result, labels)
+    describe_doubts(section, result)
     batches = recorded_labels(adata, result["inputs"], "batch_key")
     if batches is not None:
         _describe_batch_clusters(section, labels, pd.Series(batches.labels[is_labelled]), batches.column)
@@ -69,7 +89,7 @@ def _describe_clusters(section: Section, result: Mapping[str, Any], labels: pd.S
     if result.get("has_structure", True):
         section.findings.insert(0, f"The {cells} fall into {counted(labels.nunique(), 'cluster')}.")
     else:
-        section.findings.insert(0, f"The {cells} look like one population.")
+        section.findings.insert(0, f"The {cells} look like one population, or one continuum.")
         worry = "No structure was found. Neither the clusters nor the genes should be relied on."
         section.worries.insert(0, worry)
 

@@ -57,10 +57,10 @@ def describe_markers(
         return
 
     best = markers[markers["rank"].to_numpy() <= _N_NAMED]
-    section.tables.append(Table.of(_GATES_CAPTION, _by_group(best, gates)))
-    section.tables.append(_marker_table(markers))
+    section.content.append(Table.of(_GATES_CAPTION, _by_group(best, gates)))
     caption = "Mean expression of each group's best markers."
-    section.plots.append(Plot.of(caption, pl.heatmap, adata, key, gene_symbols=gene_symbols, show=False))
+    section.content.append(Plot.of(caption, pl.heatmap, adata, key, gene_symbols=gene_symbols, show=False))
+    section.content.append(_marker_table(markers))
     _describe_doubts(section, markers, gates)
 
 

@@ -137,6 +137,17 @@ def _fssc_batches(result: Result) -> str:
     return text
 
 
+def _cut(result: Result, cite: Callable[[str], str]) -> str:
+    params = result["params"]
+    text = (
+        f"The tree of {params['key']}, from scglean's adaptation of FSSC {cite(_FSSC)}, was cut into "
+        f"{counted(len(result['nodes']), 'cluster')}"
+    )
+    if params.get("resolution") is not None:
+        text += f" at a resolution of {params['resolution']:g}"
+    return f"{text}, without fitting again."
+
+
 def _clearf(result: Result, cite: Callable[[str], str]) -> str:
     params = result["params"]
     embedding = "kernel PCA" if params["embedding"] == "rbf" else "PCA"
@@ -264,6 +275,7 @@ def _evaluate(result: Result, cite: Callable[[str], str]) -> str:
 #: For each public function, what writes its sentences from its result.
 _DESCRIPTIONS = {
     "fssc": _fssc,
+    "cut": _cut,
     "clearf_pp": _clearf,
     "scsdae_impute": _scsdae,
     "design_panel": _design_panel,

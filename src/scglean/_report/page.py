@@ -40,8 +40,9 @@ def report(
     """Write one HTML file about the results in ``adata``, for someone who does not use Python.
 
     The page starts with the findings and with what should worry the reader. Then come each result's
-    gene table, plots and held-out accuracy, and a methods paragraph with citations. It works offline,
-    and holds no sample's name or values. Nothing is fitted for it.
+    gene table, plots and held-out accuracy, and a methods paragraph with citations. Clusters open with a
+    picture of the cells, their tree and their markers. The page works offline, and holds no sample's name
+    or values. No model is fitted for it.
 
     Parameters
     ----------
@@ -160,6 +161,11 @@ def _result_section(
 ) -> Section:
     """Describe whatever a result holds: a ranking, labels, markers, a self-check, or several of them."""
     section = Section(key)
+    labels = recorded_labels(adata, result["inputs"], OWN_LABELS)
+    if labels is not None:
+        describe_labels(section, adata, result, labels, gene_symbols)
+    if "marker_table" in result:
+        describe_markers(section, adata, result, gene_symbols)
     if "ranking" in result:
         describe_genes(section, adata, result, gene_symbols)
         if not is_evaluated:
@@ -167,11 +173,6 @@ def _result_section(
                 f"The genes of {key} were not cross-validated against known labels, so how well they will do "
                 "on new samples is not known."
             )
-    labels = recorded_labels(adata, result["inputs"], OWN_LABELS)
-    if labels is not None:
-        describe_labels(section, adata, result, labels)
-    if "marker_table" in result:
-        describe_markers(section, adata, result, gene_symbols)
     if "self_check" in result:
         describe_self_check(section, adata, result)
     n_obs = result["inputs"].get("n_obs", adata.n_obs)

@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 #: Text stays text, and a fixed salt makes the same result give the same file.
-_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "scglean"}
+_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "scglean", "savefig.dpi": 200}
 _CSS_PIXELS_PER_INCH = 96
 
 
@@ -65,8 +65,8 @@ class Section:
     findings: list[str] = field(default_factory=list)
     worries: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    plots: list[Plot] = field(default_factory=list)
+    #: Tables, plots and paragraphs, in the order in which they follow the notes.
+    content: list[Table | Plot | str] = field(default_factory=list)
 
 
 def _format_column(column: pd.Series) -> list[str]:

@@ -33,4 +33,4 @@ def describe_self_check(section: Section, adata: AnnData, result: Mapping[str, A
             "observed counts for tests of differential expression or correlation."
         )
     caption = "A whisker is two standard errors of a baseline's distance from the network."
-    section.plots.append(Plot.of(caption, imputation, adata, section.key, show=False))
+    section.content.append(Plot.of(caption, imputation, adata, section.key, show=False))
