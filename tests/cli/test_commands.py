@@ -17,6 +17,7 @@ from scglean.cli import commands
 from scglean.cli.job import Job
 
 EVERYTHING = ["genes.csv", "genes.xlsx", "report.html", "result.h5ad"]
+MARKER_SHEETS = ["gates.csv", "gates.xlsx", "markers.csv", "markers.xlsx"]
 
 
 def names(folder):
@@ -32,7 +33,10 @@ def test_cluster_takes_several_inputs_as_batches(run, cells):
     cells[80:, ::-1].copy().write_zarr("second.zarr")
     run("cluster first.h5ad second.zarr --n-genes 9 --n-clusters 3 --include gene0,gene1 -o out/here")
     result = ad.read_h5ad("out/here/result.h5ad")
-    assert names("out/here") == EVERYTHING
+    assert names("out/here") == sorted([*EVERYTHING, *MARKER_SHEETS, "tree.csv", "tree.xlsx"])
+    assert_array_equal(
+        pd.read_csv("out/here/markers.csv")["gene"], sg.get.marker_table(result, "fssc")["gene"]
+    )
     assert result.obs[result.uns["fssc"]["params"]["batch_key"]].tolist() == ["first"] * 80 + ["second"] * 70
     assert pd.crosstab(result.obs["fssc"], result.obs["cell_type"]).max(axis=1).sum() > 140
     genes = pd.read_csv("out/here/genes.csv").iloc[:, 0].tolist()
@@ -40,12 +44,40 @@ def test_cluster_takes_several_inputs_as_batches(run, cells):
     assert "150 cells fall into 3 clusters" in report("out/here")
 
 
+def test_a_tree_is_written_cut_again_and_refined(run, cells):
+    cells.var_names = ["=" + name for name in cells.var_names]
+    cells.layers["counts"] = cells.X
+    cells.X = -cells.X
+    cells.write_h5ad("cells.h5ad")
+    run("cluster cells.h5ad --layer counts -o out")
+    result = ad.read_h5ad("out/result.h5ad")
+    nodes = sg.get.tree(result)
+    sheet = pd.read_csv("out/tree.csv", index_col="node")
+    assert_array_equal(sheet["n_cells"], nodes["n_cells"])
+    assert_array_equal(sheet["genes"][1:5], "'" + nodes["genes"][1:5].map(", ".join))
+
+    run("cut out/result.h5ad --n-clusters 2 -o two")
+    sg.tl.cut(result, 2)
+    sg.tl.markers(result, "fssc_cut", layer="counts")
+    assert names("two") == [*MARKER_SHEETS, "report.html", "result.h5ad"]
+    assert_array_equal(ad.read_h5ad("two/result.h5ad").obs["fssc_cut"], result.obs["fssc_cut"])
+    assert_array_equal(pd.read_csv("two/markers.csv")["gene"], "'" + sg.get.marker_table(result)["gene"])
+    assert "150 cells fall into 2 clusters" in report("two")
+    run("cut out/result.h5ad --n-clusters 1 -o one")
+    assert "--n-clusters or --resolution" in run(
+        "cut out/result.h5ad --n-clusters 2 --resolution 2 -o no", status=1
+    )
+
+    run("cluster out/result.h5ad --layer counts --restrict-to fssc=0,1 -o part")
+    assert set(ad.read_h5ad("part/result.h5ad").obs["fssc_R"]) == {"2", "0-1,0", "0-1,1"}
+    assert "such as fssc=0,3" in run("cluster out/result.h5ad --restrict-to fssc -o no", status=1)
+
+
 def test_markers_are_written_as_tables_and_reported(run, cells):
     cells.var_names = ["=" + name for name in cells.var_names]
     cells.write_h5ad("cells.h5ad")
     run("markers cells.h5ad --groupby cell_type --n-genes 3 -o out")
-    sheets = ["gates.csv", "gates.xlsx", "markers.csv", "markers.xlsx"]
-    assert names("out") == [*sheets, "report.html", "result.h5ad"]
+    assert names("out") == [*MARKER_SHEETS, "report.html", "result.h5ad"]
     sg.tl.markers(cells, "cell_type", n_genes=3)
     assert_array_equal(pd.read_csv("out/markers.csv")["gene"], "'" + sg.get.marker_table(cells)["gene"])
     assert_array_equal(pd.read_csv("out/gates.csv")["gate"], "'" + sg.get.gates(cells)["gate"])
@@ -99,6 +131,7 @@ def test_impute(run, cells):
     ("command", "functions"),
     [
         (commands.cluster, [sg.tl.fssc]),
+        (commands.cut, [sg.tl.cut]),
         (commands.panel, [sg.tl.design_panel, sg.tl.evaluate]),
         (commands.biomarkers, [sg.tl.clearf_pp, sg.tl.evaluate]),
         (commands.impute, [sg.pp.scsdae_impute]),

@@ -1,5 +1,6 @@
 """From the paths that a user types to one AnnData."""
 
+import csv
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 
 from anndata import AnnData
 
-from scglean._calls.messages import InputError
+from scglean._calls.messages import Argument, InputError
 from scglean._io.joining import input_names, join_inputs
 from scglean._io.matrices import is_matrix, read_matrix
 from scglean._io.tables import read_genes, read_table
@@ -26,6 +27,16 @@ def read_gene_options(values: Sequence[str], encoding: str | None) -> list[str]:
         else:
             genes += filter(None, map(str.strip, value.split(",")))
     return genes
+
+
+def read_restriction_option(value: str) -> tuple[str, list[str]]:
+    """Read ``COLUMN=GROUP,GROUP``. A group with a comma in its name stands in double quotes, as in a CSV."""
+    column, _, groups = value.partition("=")
+    if not column or not groups:
+        raise InputError(
+            Argument("restrict_to", value), " must be a column and its groups, such as fssc=0,3."
+        )
+    return storable(column), next(csv.reader(groups.splitlines(), skipinitialspace=True))
 
 
 def read_inputs(

@@ -64,8 +64,11 @@ class Job:
 
         return read_result(self.adata, key)
 
-    def write(self, key: str, title: str) -> None:
-        """Write the report, the data with the result, a selector's genes, and any markers and gates."""
+    def write(self, key: str, title: str, *, markers_key: str | None = None) -> None:
+        """Write the report, the data with the result, and whichever of genes, tree and markers it has.
+
+        ``markers_key`` names a second result, with the markers of the first one's clusters.
+        """
         import matplotlib
 
         from scglean._io.gene_sheets import write_genes, write_sheet
@@ -75,17 +78,21 @@ class Job:
         sg.report(
             self.adata,
             self._draft / "report.html",
-            key=key,
+            key=[key] if markers_key is None else [key, markers_key],
             title=title,
             worries=self._worries,
             gene_symbols=self.gene_symbols,
         )
         if "ranking" in self.result(key):
             write_genes(sg.get.ranking(self.adata, key, gene_symbols=self.gene_symbols), self._draft)
-        if "marker_table" in self.result(key):
-            markers = sg.get.marker_table(self.adata, key, gene_symbols=self.gene_symbols)
+        if "tree" in self.result(key):
+            nodes = sg.get.tree(self.adata, key, gene_symbols=self.gene_symbols)
+            write_sheet(nodes.assign(genes=nodes["genes"].map(", ".join)).reset_index(), self._draft, "tree")
+        markers_key = markers_key or key
+        if "marker_table" in self.result(markers_key):
+            markers = sg.get.marker_table(self.adata, markers_key, gene_symbols=self.gene_symbols)
             write_sheet(markers.set_index("gene").reset_index(), self._draft, "markers")
-            gates = sg.get.gates(self.adata, key, gene_symbols=self.gene_symbols)
+            gates = sg.get.gates(self.adata, markers_key, gene_symbols=self.gene_symbols)
             write_sheet(gates.drop(columns=["genes", "thresholds"]).reset_index(), self._draft, "gates")
         sg.write(self.adata, self._draft / "result.h5ad")
 

@@ -19,6 +19,8 @@ OUTPUTS = (
     "markers.xlsx",
     "gates.csv",
     "gates.xlsx",
+    "tree.csv",
+    "tree.xlsx",
     "report.html",
 )
 
