@@ -23,14 +23,17 @@ print(f"\n2. FSSC found {adata.obs['fssc'].nunique()} clusters in {time.perf_cou
 print("   Beside the study's cell types, which it did not see:\n")
 print(pd.crosstab(adata.obs["cell_type"], adata.obs["fssc"]).to_string())
 
-print(f"\n3. Its 30 genes alone reproduce the clusters with an ARI of {result['agreement']:.2f}:\n")
-for cluster, genes in sg.get.markers(adata).items():
+print("\n3. Each cluster's best markers:\n")
+for cluster, genes in sg.get.markers(adata, n_genes=5).items():
     print(f"   cluster {cluster}: {', '.join(genes)}")
 
-print("\n4. The top of the ranking:\n")
+print(
+    f"\n4. Its 30 genes alone reproduce the clusters with an ARI of {result['agreement']:.2f}. The first:\n"
+)
 print(sg.get.ranking(adata).head(8).round(2).to_string())
 
+sg.pl.tree(adata, return_fig=True).savefig(folder / "tree.png", dpi=150)
 sg.pl.path(adata, return_fig=True).savefig(folder / "path.png", dpi=150)
 sg.pl.heatmap(adata, return_fig=True).savefig(folder / "heatmap.png", dpi=150)
 adata.write_h5ad(folder / "result.h5ad")
-print(f"\n5. Saved path.png, heatmap.png and result.h5ad in {folder}/")
+print(f"\n5. Saved tree.png, path.png, heatmap.png and result.h5ad in {folder}/")

@@ -18,8 +18,16 @@ def test_markers_are_highest_in_their_cluster(clustered):
     sc.pp.normalize_total(clustered)
     sc.pp.log1p(clustered)
     highest = clustered.to_df().groupby(clustered.obs["fssc"], observed=True).mean().idxmax()
-    found = {gene: cluster for cluster, genes in sg.get.markers(clustered).items() for gene in genes}
-    assert found == highest[sg.get.genes(clustered)].to_dict()
+    assert sg.get.ranking(clustered)["group"][:12].to_dict() == highest[sg.get.genes(clustered)].to_dict()
+    best = {
+        cluster: highest[genes].tolist() for cluster, genes in sg.get.markers(clustered, n_genes=5).items()
+    }
+    assert best == {cluster: [cluster] * 5 for cluster in "012"}
+
+
+def test_the_markers_of_a_fit_are_those_of_its_clusters(clustered):
+    sg.tl.markers(clustered, "fssc")
+    assert sg.get.markers(clustered) == sg.get.markers(clustered, "markers")
 
 
 def test_subsetting_changes_no_answer_and_renaming_is_followed(clustered):

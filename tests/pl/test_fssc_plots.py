@@ -21,6 +21,8 @@ def test_the_heatmap_shows_scanpys_means_and_colours_with_names_as_text(clustere
     figure.canvas.draw()  # as mathematics, these names would not parse
     sc.pp.normalize_total(clustered)
     sc.pp.log1p(clustered)
-    means = clustered.to_df()[sg.get.genes(clustered)].groupby(clustered.obs["fssc"], observed=True).mean()
+    markers = sg.get.markers(clustered, n_genes=5)
+    in_turns = [markers[cluster][rank] for rank in range(5) for cluster in "012"]
+    means = clustered.to_df()[in_turns].groupby(clustered.obs["fssc"], observed=True).mean()
     np.testing.assert_allclose(figure.axes[0].images[0].get_array(), means.T, rtol=1e-4)
     assert [to_hex(bar.get_facecolor()) for bar in figure.axes[0].patches] == clustered.uns["fssc_colors"]

@@ -138,8 +138,11 @@ def test_the_variable_genes_and_counts_of_the_time_are_refitted(three_types, sai
 def test_renamed_clusters_show_under_their_new_names(clustered, said, names):
     before = sg.get.markers(clustered)
     clustered.obs["fssc"] = pd.Categorical(np.array(names)[clustered.obs["fssc"].cat.codes])
-    expected = {gene: str(names[int(old)]) for old, genes in before.items() for gene in genes}
-    assert {gene: new for new, genes in sg.get.markers(clustered).items() for gene in genes} == expected
+    expected = {}
+    for name in names:  # clusters that share a name take turns, and a gene of both is listed once
+        lists = [genes for old, genes in before.items() if names[int(old)] == name]
+        expected[str(name)] = list(dict.fromkeys(gene for turn in zip(*lists, strict=True) for gene in turn))
+    assert sg.get.markers(clustered) == expected
     labels = sg.pl.heatmap(clustered, show=False).get_xticklabels()
     assert [label.get_text() for label in labels] == list(dict.fromkeys(map(str, names)))
     assert f"fall into {len(set(names))} clusters" in said(clustered)
