@@ -12,8 +12,8 @@ from scglean._report.parts import Plot, Section, listed
 from scglean._report.picture import describe_cells
 
 _TREE_CAPTION = (
-    "The tree of the clusters, to be read from the top as a key to the cell types. Evidence is the depth of "
-    "the valley in the cells' density between a split's two sides, in standard errors."
+    "The tree of the clusters, to be read from the top as a key to the cell types. Evidence is a z-score for "
+    "the valley in the cells' density between a split's two sides."
 )
 CHECKS_CAPTION = (
     " Checks are reasons for doubt. A continuum has no clear gap at the border, doublets are two cells "

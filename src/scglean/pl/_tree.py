@@ -56,7 +56,7 @@ def tree(
     """Plot the tree of clusters as a key to the cell types.
 
     Read it from the top. Each branch names the genes that are higher on its side of a split. Each split has
-    its evidence: the depth of the valley between its sides, in standard errors. Under 3, the split is
+    its evidence: a z-score for the valley in the cells' density between its sides. Under 3, the split is
     dashed: it cuts a continuum, or has too few cells to tell. Each tip has the cluster's colour, present
     name and number of cells and, for the fit's own clusters, any checks that it failed. The matrix is not
     read.
