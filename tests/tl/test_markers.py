@@ -57,7 +57,7 @@ def test_a_sample_of_the_cells_gives_the_precision_of_all(monkeypatch):
     is_rare = np.arange(6000) < 150
     adata = ad.AnnData(rng.poisson(1 + 3 * np.outer(is_rare, np.arange(40) < 10)), {"rare": is_rare})
     whole = sg.get.marker_table(sg.tl.markers(adata, "rare", copy=True))
-    monkeypatch.setattr("scglean.estimators.markers.search.MAX_CELLS", 1500)
+    monkeypatch.setattr("scglean.estimators.markers.ranking.MAX_CELLS", 1500)
     sampled = sg.get.marker_table(sg.tl.markers(adata, "rare", copy=True))
     assert not sampled.equals(whole)
     assert sampled["precision"][10:].mean() == pytest.approx(whole["precision"][10:].mean(), abs=0.03)

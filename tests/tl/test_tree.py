@@ -103,6 +103,22 @@ def test_a_cut_that_cannot_be_made_is_refused(lineages, arguments, message):
         sg.tl.cut(lineages, **arguments)
 
 
+def test_the_leaves_of_another_run_are_not_taken_for_this_ones(lineages):
+    other = sg.tl.fssc(lineages[::3], 3, copy=True)
+    other.uns = lineages.uns
+    with pytest.raises(ValueError, match="not known to be those"):
+        sg.tl.cut(other, 3)
+
+
+def test_the_lasso_alone_orders_the_genes_of_a_path(lineages, tmp_path):
+    assert lineages.uns["fssc"]["greedy_genes"] >= 10
+    sg.tl.fssc(lineages, 2, order="path")
+    assert lineages.uns["fssc"]["greedy_genes"] == 0
+    assert {gene[0] for gene in sg.get.genes(lineages, n_genes=10)} <= {"A", "B"}
+    sg.report(lineages, tmp_path / "report.html")
+    assert "ordered by a greedy search" not in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_restrict_to_divides_some_clusters_and_leaves_the_others(lineages, tmp_path):
     sg.tl.fssc(lineages, restrict_to=("fssc", ["0"]))
     labels = lineages.obs["fssc_R"]

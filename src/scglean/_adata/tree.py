@@ -11,7 +11,8 @@ from scglean._adata.provenance import OWN_LABELS, RecordedLabels, recorded_label
 from scglean._adata.ranking import ranked_genes
 from scglean._adata.results import read_result
 from scglean._adata.tables import column
-from scglean._calls.messages import InputError
+from scglean._calls.arguments import check_count
+from scglean._calls.messages import Argument, InputError
 from scglean.estimators.clustering.tree import Tree
 
 _SPLIT_COLUMNS = ["resolution", "evidence", "valley", "separation"]
@@ -29,7 +30,7 @@ class StoredTree:
     result: dict[str, Any]
     tree: Tree
     leaves: np.ndarray  #: each cell's leaf, or -1 for one that was not clustered
-    labels: RecordedLabels | None
+    labels: RecordedLabels
 
     @property
     def fitted_sizes(self) -> np.ndarray:
@@ -39,8 +40,19 @@ class StoredTree:
     @property
     def cluster_names(self) -> list[str]:
         """What the result's own clusters are called now, from the largest."""
-        renamed = {} if self.labels is None else self.labels.renamed
-        return [renamed.get(name, name) for name in self.result["cluster_names"]]
+        return [self.labels.renamed.get(name, name) for name in self.result["cluster_names"]]
+
+    def names_in_cut(self, n_clusters: int) -> list[str]:
+        """Return the names of a cut's clusters, from the largest. The fit's own cut has the fit's names."""
+        check_count("n_clusters", n_clusters)
+        if n_clusters > self.tree.n_leaves:
+            problem = f" is more than the {self.tree.n_leaves} leaves of the tree."
+            remedy = "Run sg.tl.fssc with that number, or with restrict_to on the clusters to divide."
+            raise InputError(Argument("n_clusters", n_clusters), problem, remedy=remedy)
+        if n_clusters == len(self.cluster_names):
+            return self.cluster_names
+        prefix = self.result["cluster_names"][0].removesuffix("0")  # that of restrict_to, if any
+        return [f"{prefix}{cluster}" for cluster in range(n_clusters)]
 
 
 def read_tree(adata: AnnData, key: str) -> StoredTree:
@@ -57,8 +69,10 @@ def read_tree(adata: AnnData, key: str) -> StoredTree:
     splits = nodes.loc[split_nodes, _SPLIT_COLUMNS].reset_index(drop=True).assign(node=split_nodes)
     leaves = column(adata.obs, leaf_column(key), "key", "obs").to_numpy(dtype=np.int64, na_value=-1)
     labels = recorded_labels(adata, result["inputs"], OWN_LABELS)
-    if labels is not None:  # cells that were joined from another run have that run's leaves
-        leaves = np.where(labels.labels.codes >= 0, leaves, -1)
+    if labels is None:
+        problem = f"These cells are not known to be those that adata.uns[{key!r}] was fitted on."
+        raise InputError(problem, remedy="Run sg.tl.fssc again.")
+    leaves = np.where(labels.labels.codes >= 0, leaves, -1)  # cells of another run have that run's leaves
     return StoredTree(result, Tree(splits), leaves, labels)
 
 
@@ -69,11 +83,12 @@ def read_nodes(adata: AnnData, key: str, gene_symbols: str | None) -> pd.DataFra
     nodes = stored.result["tree"].reset_index(drop=True)
     names = np.array([*stored.cluster_names, None], dtype=object)
     n_clusters = len(stored.cluster_names)
-    is_cluster = nodes.index.isin(tree.clusters(n_clusters, stored.fitted_sizes))
-    clusters = names[tree.labels(n_clusters, stored.fitted_sizes)]
+    is_cluster = nodes.index.isin(tree.cut_nodes(n_clusters, stored.fitted_sizes))
+    clusters = names[tree.cluster_of_nodes(n_clusters, stored.fitted_sizes)]
     gene_names = ranked_genes(adata, key, stored.result, gene_symbols).shown
     gene_ranks = nodes.filter(like="gene_rank_").to_numpy()
-    checks = describe_checks(stored.result["checks"])
+    checks = stored.result["checks"]
+    checks = describe_checks(checks[~checks["group"].isin(stored.labels.merged)])  # they were of its parts
     table = {
         "parent": nodes["parent"],
         "n_cells": tree.sizes(stored.leaves[stored.leaves >= 0]),
@@ -91,7 +106,7 @@ def read_nodes(adata: AnnData, key: str, gene_symbols: str | None) -> pd.DataFra
 
 
 def describe_checks(checks: pd.DataFrame) -> dict[str, str]:
-    """Put each cluster's doubts into a few words. Those between clusters now merged are left out."""
+    """Put each cluster's doubts into a few words."""
     wordings = {
         "continuum": "continuum with {}",
         "doublet": "likely doublets of {}",
@@ -100,7 +115,6 @@ def describe_checks(checks: pd.DataFrame) -> dict[str, str]:
         "no marker": "no marker",
     }
     checks = checks.astype({"group": object, "other": object, "check": object})
-    checks = checks[checks["group"] != checks["other"]]
     phrases: dict[str, list[str]] = {}
     for (group, check), rows in checks.groupby(["group", "check"], sort=False):
         others = " and ".join(rows["other"].dropna().unique())

@@ -9,8 +9,7 @@ from anndata import AnnData
 
 from scglean._adata.results import read_result, result_groups
 from scglean._adata.tree import StoredTree, read_nodes, read_tree
-from scglean._calls.arguments import check_count
-from scglean._calls.messages import Argument, InputError
+from scglean._calls.messages import InputError
 
 
 @dataclass(frozen=True)
@@ -31,27 +30,14 @@ def read_tree_view(adata: AnnData, key: str, n_clusters: int | None, gene_symbol
     names = _names_in_cut(adata, key, result, stored) if is_cut else stored.cluster_names
     labels = result_groups(adata, result)
     column: str | None = key if labels is None else labels.column
-    if n_clusters is not None:
-        check_count("n_clusters", n_clusters)
-        if n_clusters > stored.tree.n_leaves:
-            problem = f" is more than the {stored.tree.n_leaves} leaves of the tree."
-            raise InputError(Argument("n_clusters", n_clusters), problem)
-        if n_clusters != len(names):
-            names = _new_names(stored, n_clusters)
-            column = None
+    if n_clusters is not None and n_clusters != len(names):
+        names = stored.names_in_cut(n_clusters)
+        column = None
     nodes = read_nodes(adata, fit_key, gene_symbols).iloc[: 2 * len(names) - 1]
     if names != stored.cluster_names:  # the checks compare the fit's clusters, and call them by its names
         nodes = nodes.assign(checks="")
-    tips = stored.tree.clusters(len(names), stored.fitted_sizes)
+    tips = stored.tree.cut_nodes(len(names), stored.fitted_sizes)
     return TreeView(nodes, dict(zip(tips.tolist(), names, strict=True)), column)
-
-
-def _new_names(stored: StoredTree, n_clusters: int) -> list[str]:
-    """Return the names that :func:`scglean.tl.cut` would give."""
-    if n_clusters == len(stored.cluster_names):
-        return stored.cluster_names
-    prefix = stored.result["cluster_names"][0].removesuffix("0")
-    return [f"{prefix}{cluster}" for cluster in range(n_clusters)]
 
 
 def _names_in_cut(adata: AnnData, key: str, cut: dict[str, Any], stored: StoredTree) -> list[str]:
@@ -59,10 +45,10 @@ def _names_in_cut(adata: AnnData, key: str, cut: dict[str, Any], stored: StoredT
     n_clusters = len(cut["nodes"])
     labels = result_groups(adata, cut)
     if labels is not None and np.array_equal(
-        cut["nodes"], stored.tree.clusters(n_clusters, stored.fitted_sizes)
+        cut["nodes"], stored.tree.cut_nodes(n_clusters, stored.fitted_sizes)
     ):
         is_placed = (stored.leaves >= 0) & (labels.labels.codes >= 0)
-        clusters = stored.tree.labels(n_clusters, stored.fitted_sizes)[stored.leaves[is_placed]]
+        clusters = stored.tree.cluster_of_nodes(n_clusters, stored.fitted_sizes)[stored.leaves[is_placed]]
         pairs = pd.DataFrame({"cluster": clusters, "name": labels.current[is_placed]}).drop_duplicates()
         if pairs["cluster"].is_unique:
             names = dict(zip(pairs["cluster"], pairs["name"], strict=True))

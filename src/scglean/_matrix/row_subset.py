@@ -9,7 +9,10 @@ from scglean._matrix.matrix import BlockFunction, Matrix, Result, among
 
 
 class RowSubset(Matrix):
-    """A pass still reads every block of the data, and hands on only the ascending ``rows``."""
+    """A pass still reads every block of the data, and hands on only the ascending ``rows``.
+
+    It serves :meth:`map` and :meth:`take`, which are all that a fit calls.
+    """
 
     def __init__(self, matrix: Matrix, rows: np.ndarray) -> None:
         super().__init__(matrix.data, matrix.columns, progress=matrix.progress)

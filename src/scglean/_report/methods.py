@@ -69,7 +69,7 @@ def describe_methods(results: Mapping[str, Result]) -> Methods:
             sentences.append(_DESCRIPTIONS[method](result, cite))
         elif method != "markers":
             sentences.append(f"The result {key} was made by {method}.")
-        if "marker_table" in result:
+        if len(result.get("marker_table", ())):
             sentences.append(_markers(result, cite))
         parameters[f"{key} ({method})"] = _format_parameters(result["params"])
     versions = [f"{name} {version(name)}" for name in _LIBRARIES]
@@ -109,8 +109,6 @@ def _fssc(result: Result, cite: Callable[[str], str]) -> str:
     if "restrict_to" in params:
         groups = listed(list(params["restrict_to_groups"]))
         text += f" Only the cells of {groups} in {params['restrict_to']} were used."
-    if "marker_table" in result:
-        text += " Each cluster's markers were ranked among all genes by their average precision."
     return text + _fssc_batches(result)
 
 

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from scglean._adata.labels import read_classes
 from scglean._adata.refit import recorded_place
-from scglean._adata.results import check_destination, read_result, result_groups, write_result
+from scglean._adata.results import check_destination, read_result, result_groups, result_keys, write_result
 from scglean._adata.source import Source, read_source
 from scglean._calls.arguments import seeded
 from scglean._calls.entry_point import entry_point
@@ -169,7 +169,7 @@ def annotate(
 
 
 def _read_panel(reference: AnnData, key: str) -> dict:
-    if key not in reference.uns:
+    if key not in result_keys(reference):
         remedy = (
             Wording("Run design_panel, or pass key=None", "Run scglean panel, or leave --key out"),
             " to use every shared gene.",

@@ -6,7 +6,6 @@ from anndata import AnnData
 
 from scglean._adata.results import check_destination, write_result
 from scglean._adata.tree import StoredTree, read_tree
-from scglean._calls.arguments import check_count
 from scglean._calls.entry_point import entry_point
 from scglean._calls.messages import Argument, InputError
 
@@ -24,7 +23,7 @@ def cut(
     """Cut the tree of :func:`scglean.tl.fssc` into more or fewer clusters, without fitting anything.
 
     All cuts are nested: a cluster of a finer cut lies within one cluster of every coarser cut. The cut into
-    as many clusters as the fit has is ``obs[key]`` itself.
+    as many clusters as the fit has gives the fit's labels, under any names that they have been given since.
 
     Parameters
     ----------
@@ -69,14 +68,14 @@ def cut(
     if key_added == key or key_added in stored.result["written"]["obs"]:
         remedy = "Pass another ", Argument("key_added"), "."
         raise InputError(Argument("key_added", key_added), " would overwrite the fit.", remedy=remedy)
-    n_cut = _number_of_clusters(stored, n_clusters, resolution)
+    names = stored.names_in_cut(_number_of_clusters(stored, n_clusters, resolution))
     return write_result(
         adata,
         key_added,
         method="cut",
         params={"n_clusters": n_clusters, "resolution": resolution, "key": key},
-        uns={"nodes": stored.tree.clusters(n_cut, stored.fitted_sizes)},
-        obs={key_added: _labels(stored, n_cut)},
+        uns={"nodes": stored.tree.cut_nodes(len(names), stored.fitted_sizes)},
+        obs={key_added: _labels(stored, names)},
         copy=copy,
     )
 
@@ -88,26 +87,17 @@ def _number_of_clusters(stored: StoredTree, n_clusters: int | None, resolution: 
         if not 0 < resolution < np.inf:
             raise InputError(Argument("resolution", resolution), " must be above 0.")
         return stored.tree.n_clusters(resolution)
-    if n_clusters is None:
-        return len(stored.cluster_names)
-    check_count("n_clusters", n_clusters)
-    if n_clusters > stored.tree.n_leaves:
-        problem = f" is more than the {stored.tree.n_leaves} leaves of the tree."
-        remedy = "Run sg.tl.fssc with that number, or with restrict_to on the clusters to divide."
-        raise InputError(Argument("n_clusters", n_clusters), problem, remedy=remedy)
-    return n_clusters
+    return len(stored.cluster_names) if n_clusters is None else n_clusters
 
 
-def _labels(stored: StoredTree, n_clusters: int) -> pd.Categorical:
+def _labels(stored: StoredTree, names: list[str]) -> pd.Categorical:
     """Name each cell's cluster. Cells that ``restrict_to`` left out keep their labels."""
-    names = stored.cluster_names
-    if n_clusters != len(names):
-        prefix = stored.result["cluster_names"][0].removesuffix("0")
-        names = [f"{prefix}{cluster}" for cluster in range(n_clusters)]
-    codes = stored.tree.labels(n_clusters, stored.fitted_sizes)[stored.leaves]
-    is_clustered = stored.leaves >= 0
-    others = pd.Categorical([None] * len(codes)) if stored.labels is None else stored.labels.current
-    codes = np.where(is_clustered, len(others.categories) + codes, others.codes)
-    used, codes = np.unique(codes, return_inverse=True)
-    name_codes, unique_names = pd.Index([*others.categories, *names, None], dtype=object)[used].factorize()
-    return pd.Categorical.from_codes(name_codes[codes], list(unique_names))
+    clusters = stored.tree.cluster_of_nodes(len(names), stored.fitted_sizes)[stored.leaves]
+    others = stored.labels.current
+    # The cut's names follow the others', and None stands last, for the code -1.
+    all_names = pd.Index([*others.categories, *names, None], dtype=object)
+    codes = np.where(stored.leaves >= 0, len(others.categories) + clusters, others.codes)
+    # Names without cells are dropped, and clusters that were given one name become one category.
+    used_codes, places = np.unique(codes, return_inverse=True)
+    name_codes, categories = all_names[used_codes].factorize()
+    return pd.Categorical.from_codes(name_codes[places], list(categories))

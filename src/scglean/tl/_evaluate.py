@@ -78,7 +78,7 @@ def evaluate(
     depths
         The shares of the molecules that counts of cells are thinned to.
     independent
-        The names of panels that were chosen on other data, whatever they resemble.
+        The panels or results whose genes were chosen on other data, whatever they resemble.
     layer, use_raw
         Read a layer or ``raw.X`` in place of ``X``. A result is refitted on the matrix that it read.
     gene_symbols
@@ -93,7 +93,7 @@ def evaluate(
     progress
         Whether to show a progress bar.
     random_state
-        The seed of the folds.
+        The seed for the sample of cells, the folds and the classifier.
     copy
         Whether to return a changed copy and leave ``adata`` alone.
 

@@ -28,7 +28,7 @@ def test_the_signal_counts_planted_directions_and_not_batches(n_types):
     adata = sg.datasets.simulate(1000, 400, n_types=n_types, informative=0.2, n_batches=2, dropout=0.2)
     signal = find_signal(cells_of(adata), np.random.default_rng(0))
     assert signal.n_components == n_types - 1
-    assert signal.has_signal[adata.var["informative"]].sum() >= 0.9 * adata.var["informative"].sum()
+    assert signal.is_informative[adata.var["informative"]].sum() >= 0.9 * adata.var["informative"].sum()
 
 
 def as_cells(counts):
@@ -109,7 +109,7 @@ def test_a_split_with_an_empty_side_is_dropped():
     pruned, new_nodes = tree.without_empty_nodes(leaves)
     assert pruned.n_leaves == 4
     for n_clusters, wanted in {2: [0, 0, 0, 1, 1, 1], 3: [0, 0, 0, 1, 2, 2], 4: leaves}.items():
-        assert adjusted_rand_score(wanted, pruned.cut(n_clusters)[new_nodes[leaves]]) == 1
+        assert adjusted_rand_score(wanted, pruned.ancestors_in_cut(n_clusters)[new_nodes[leaves]]) == 1
 
 
 def test_each_check_finds_what_was_planted_and_nothing_else():

@@ -21,7 +21,7 @@ _MAX_UNEXPLAINED_BY_BLEND = 0.2
 _MIN_DOUBLET_DEPTH = 1.3
 #: The parents of doublets are sought among so many of the largest clusters.
 _MAX_PARENTS = 30
-#: Depth splits two clusters if it tells them apart with this AUC, and better than their markers do.
+#: Depth splits two clusters if it tells them apart with this AUC, and none of their markers does.
 _MIN_DEPTH_AUC = 0.8
 #: The batch splits two clusters if the batches that they come from overlap by less than this.
 _MAX_BATCH_OVERLAP = 0.2
@@ -62,7 +62,11 @@ def check_clusters(
     precisions = best_markers["precision"].to_numpy()
     marker_aucs = best_markers["nearest_auc"].to_numpy()
     nearest = _distances(points, labels, len(names)).argmin(1)
-    rows = []
+    rows = [
+        (cluster, "no marker", -1, value)
+        for cluster, value in enumerate(precisions)
+        if value < _MIN_MARKER_PRECISION
+    ]
     for cluster in np.unique(labels):
         other = nearest[cluster]
         own_cells = labels == cluster
@@ -70,13 +74,11 @@ def check_clusters(
         if valleys[cluster].max() > CONTINUUM_VALLEY:
             rows.append((cluster, "continuum", valleys[cluster].argmax(), valleys[cluster].max()))
         depth_auc = _auc(cells.size_factors[own_cells], cells.size_factors[other_cells])
-        if depth_auc > max(_MIN_DEPTH_AUC, marker_aucs[cluster], marker_aucs[other]):
+        if depth_auc > _MIN_DEPTH_AUC > max(marker_aucs[cluster], marker_aucs[other]):
             rows.append((cluster, "depth", other, depth_auc))
         overlap = _overlap(batches[own_cells], batches[other_cells])
         if overlap < _MAX_BATCH_OVERLAP:
             rows.append((cluster, "batch", other, overlap))
-        if precisions[cluster] < _MIN_MARKER_PRECISION:
-            rows.append((cluster, "no marker", -1, precisions[cluster]))
     rows += _doublets(cells, labels, len(names))
     return _as_table(sorted(rows, key=lambda row: row[0]), names)
 

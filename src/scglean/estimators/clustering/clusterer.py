@@ -35,14 +35,14 @@ class Clustering:
 
     def nodes(self, n_clusters: int) -> np.ndarray:
         """Return the nodes of a cut, in the order of :meth:`posterior`'s columns."""
-        return np.unique(self.tree.cut(n_clusters)[self.leaves])
+        return np.unique(self.tree.ancestors_in_cut(n_clusters)[self.leaves])
 
     def posterior(self, n_clusters: int) -> Tensor:
         """Return the (n_cells, n_clusters) probabilities of a cut's clusters, with smooth borders.
 
         A rare group may not show in the embedding at all, so its cells stay where they are.
         """
-        labels = np.searchsorted(self.nodes(n_clusters), self.tree.cut(n_clusters)[self.leaves])
+        labels = np.searchsorted(self.nodes(n_clusters), self.tree.ancestors_in_cut(n_clusters)[self.leaves])
         posterior = one_hot(torch.from_numpy(labels)).float()
         rows = np.flatnonzero(~self.in_rare_group)
         if len(rows):
@@ -73,17 +73,20 @@ def cluster_cells(
     groups = small_groups(geometry, n_leaves, rng)
     tree, leaves = merge_groups(geometry, weights, groups)
 
-    n_splits = tree.n_clusters(1) - 1
-    has_real_split = has_signal and bool((tree.splits["evidence"][:n_splits] >= MIN_EVIDENCE).any())
-    clusters = tree.cut(1 + n_splits * has_real_split)[leaves]
-    rare_groups = (
-        find_rare_groups(components, cells, weights, clusters, rng) if has_signal else np.full(n_cells, -1)
-    )
-    in_rare_group = rare_groups >= 0
+    default_splits = tree.splits[: tree.n_clusters(1) - 1]
+    has_real_split = has_signal and (default_splits["evidence"] >= MIN_EVIDENCE).any()
     cost_scale = 1.0
-    if n_splits and not has_real_split:
-        cost_scale = tree.splits["resolution"][0] / _RESOLUTION_WITHOUT_EVIDENCE
-    if in_rare_group.any() or cost_scale < 1:
-        kinds, groups = np.unique(np.where(in_rare_group, -1 - rare_groups, groups), return_inverse=True)
-        tree, leaves = merge_groups(geometry, weights, groups, stays_apart=kinds < 0, cost_scale=cost_scale)
+    if len(default_splits) and not has_real_split:
+        cost_scale = default_splits["resolution"][0] / _RESOLUTION_WITHOUT_EVIDENCE
+        tree = Tree(tree.splits.assign(resolution=tree.splits["resolution"] / cost_scale))
+
+    in_rare_group = np.zeros(n_cells, dtype=bool)
+    if has_signal:
+        clusters = tree.ancestors_in_cut(tree.n_clusters(1))[leaves]
+        rare_groups = find_rare_groups(components, cells, weights, clusters, rng)
+        in_rare_group = rare_groups >= 0
+    if in_rare_group.any():
+        # The tree is grown again, with each rare group as a leaf. They get the numbers below 0.
+        numbers, groups = np.unique(np.where(in_rare_group, -1 - rare_groups, groups), return_inverse=True)
+        tree, leaves = merge_groups(geometry, weights, groups, stays_apart=numbers < 0, cost_scale=cost_scale)
     return Clustering(tree, leaves, geometry, in_rare_group)

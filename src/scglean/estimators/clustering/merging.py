@@ -55,12 +55,12 @@ def merge_groups(
     n_cells = np.bincount(groups)
     shares = np.bincount(groups, weights) / weights.sum()
     weighted = geometry.smoothed.double().numpy() * (weights / weights.sum())[:, None]
-    means = cost_scale**0.5 * group_sums(weighted, groups, n_groups) / shares[:, None]
+    means = group_sums(weighted, groups, n_groups) / shares[:, None]
     is_left = np.ones(n_groups, dtype=bool)
     is_apart = np.zeros(n_groups, dtype=bool) if stays_apart is None else stays_apart
 
     def costs_of(a: int) -> np.ndarray:
-        costs = ((means - means[a]) ** 2).sum(1) * (1 / shares + 1 / shares[a]) ** -_SIZE_POWER
+        costs = cost_scale * ((means - means[a]) ** 2).sum(1) * (1 / shares + 1 / shares[a]) ** -_SIZE_POWER
         is_few = n_cells < _MIN_CELLS
         costs = np.where(is_few | is_few[a], _below_limit(costs), costs)
         costs = np.where(is_apart | is_apart[a], _above_limit(costs), costs)
@@ -73,9 +73,8 @@ def merge_groups(
         a, b = divmod(int(costs.argmin()), n_groups)
         valley = valley_between(geometry.points, weights, members[a], members[b])
         is_small = MIN_SHARE < shares[[a, b]].min() < _SMALL_SHARE
-        is_far = (
-            valley.separation > _MIN_SEPARATION or ((means[a] - means[b]) ** 2).sum() > _MIN_SQUARED_DISTANCE
-        )
+        squared_distance = ((means[a] - means[b]) ** 2).sum()
+        is_far = valley.separation > _MIN_SEPARATION or squared_distance > _MIN_SQUARED_DISTANCE
         if costs[a, b] <= COST_LIMIT and is_small and is_far and valley.is_real:
             costs[a, b] = costs[b, a] = _above_limit(costs[a, b])
             continue
@@ -92,12 +91,12 @@ def merge_groups(
 
 
 def _below_limit(costs: np.ndarray) -> np.ndarray:
-    """Move costs that are over the limit to just under it, in the same order."""
+    """Move costs that are over the limit to between 98% and 99% of it, in the same order."""
     return np.minimum(costs, COST_LIMIT * (0.99 - 0.01 / (1 + costs)))
 
 
 def _above_limit(costs: np.ndarray) -> np.ndarray:
-    """Move costs that are under the limit to just above it, in the same order."""
+    """Move costs that are under the limit to between 101% and 126% of it, in the same order."""
     return np.maximum(costs, COST_LIMIT * (1.01 + np.minimum(costs, COST_LIMIT)))
 
 

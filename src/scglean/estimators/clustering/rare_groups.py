@@ -53,7 +53,9 @@ def find_rare_groups(
             for members in _rare_nodes(view, weights[rows] / weights.sum(), rng):
                 if was_found[members].mean() < 0.5:
                     rare_groups[rows[members]] = rare_groups.max() + 1
-    return rare_groups
+    # A later group can take most cells of an earlier one, whose remnant is no group.
+    sizes = np.bincount(rare_groups + 1)[rare_groups + 1]
+    return np.where(sizes >= _MIN_CELLS // 2, rare_groups, -1)
 
 
 def _rare_nodes(components: Tensor, shares: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:

@@ -40,7 +40,7 @@ class Signal:
 
     n_components: int  #: the eigenvalues above the noise edge
     gene_scores: np.ndarray  #: for a gene of noise, χ² with ``n_components`` degrees of freedom
-    has_signal: np.ndarray  #: a flag for each gene
+    is_informative: np.ndarray  #: a flag for each gene
 
     @property
     def has_structure(self) -> bool:
@@ -60,9 +60,9 @@ def find_signal(cells: Cells, rng: np.random.Generator) -> Signal:
     spikes = _spikes(eigenvalues[:n_tested], aspect)
     squared_loadings = eigenvectors[:, :n_tested] ** 2
     gene_scores = (squared_loadings / _share_of_noise(spikes, aspect)).sum(1) * len(correlation)
-    has_signal = stats.false_discovery_control(stats.chi2.sf(gene_scores, n_tested)) < _FDR
-    has_signal[np.argsort(-gene_scores, kind="stable")[:_MIN_GENES]] = True
-    return Signal(n_components, gene_scores, has_signal)
+    is_informative = stats.false_discovery_control(stats.chi2.sf(gene_scores, n_tested)) < _FDR
+    is_informative[np.argsort(-gene_scores, kind="stable")[:_MIN_GENES]] = True
+    return Signal(n_components, gene_scores, is_informative)
 
 
 @torch.no_grad()

@@ -31,7 +31,11 @@ def split_genes(
     siblings = np.where(nodes % 2, nodes + 1, nodes - 1)
     spreads = np.sqrt((variances[nodes] + variances[siblings]) / 2 + _VARIANCE_FLOOR)
     effects = (means[nodes] - means[siblings]) / spreads
-    best = np.argsort(-effects, axis=1, kind="stable")[:, :N_SPLIT_GENES]
+    # A gene that is off on the other side makes a better key than one that is a little lower there, as
+    # ribosomal genes are.
+    own_shares = 1 - np.minimum(means[siblings] / np.maximum(means[nodes], 1e-12), 1)
+    scores = np.where(effects >= _MIN_EFFECT, effects * own_shares, 0)
+    best = np.argsort(-scores, axis=1, kind="stable")[:, :N_SPLIT_GENES]
     genes = np.full((n_nodes, N_SPLIT_GENES), -1)
-    genes[1:, : best.shape[1]] = np.where(np.take_along_axis(effects, best, axis=1) >= _MIN_EFFECT, best, -1)
+    genes[1:, : best.shape[1]] = np.where(np.take_along_axis(scores, best, axis=1) > 0, best, -1)
     return genes

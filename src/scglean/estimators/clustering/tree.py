@@ -36,7 +36,7 @@ class Tree:
         """Return the number of clusters at a resolution."""
         return 1 + int((self.splits["resolution"] <= resolution).sum())
 
-    def cut(self, n_clusters: int) -> np.ndarray:
+    def ancestors_in_cut(self, n_clusters: int) -> np.ndarray:
         """Return, for each node, the node of the cut that holds it. Nodes above the cut get themselves."""
         parents = self.parents
         holders = np.arange(len(parents))
@@ -44,15 +44,15 @@ class Tree:
             holders[node] = holders[parents[node]]
         return holders
 
-    def clusters(self, n_clusters: int, sizes: np.ndarray) -> np.ndarray:
+    def cut_nodes(self, n_clusters: int, sizes: np.ndarray) -> np.ndarray:
         """Return the nodes of a cut, from the largest of the nodes' ``sizes`` to the smallest."""
         n_splits = min(n_clusters, self.n_leaves) - 1
         nodes = np.setdiff1d(np.arange(2 * n_splits + 1), self.splits["node"][:n_splits])
         return nodes[np.argsort(-sizes[nodes], kind="stable")]
 
-    def labels(self, n_clusters: int, sizes: np.ndarray) -> np.ndarray:
+    def cluster_of_nodes(self, n_clusters: int, sizes: np.ndarray) -> np.ndarray:
         """Return each node's cluster in a cut, from 0 for the largest. Nodes above the cut get -1."""
-        return pd.Index(self.clusters(n_clusters, sizes)).get_indexer(self.cut(n_clusters))
+        return pd.Index(self.cut_nodes(n_clusters, sizes)).get_indexer(self.ancestors_in_cut(n_clusters))
 
     def totals(self, of_leaves: np.ndarray) -> np.ndarray:
         """Sum an array with a row for each node, which is 0 but for the leaves, up to the root."""
@@ -69,7 +69,7 @@ class Tree:
     def cells_of(self, node: int, leaves: np.ndarray) -> np.ndarray:
         """Return the rows of a node's cells, from each cell's leaf."""
         first_cut_with_it = (node + 1) // 2 + 1
-        return np.flatnonzero(self.cut(first_cut_with_it)[leaves] == node)
+        return np.flatnonzero(self.ancestors_in_cut(first_cut_with_it)[leaves] == node)
 
     def without_empty_nodes(self, leaves: np.ndarray) -> tuple["Tree", np.ndarray]:
         """Drop each split that has no cell on one side. Returns the tree, and each old node's new number."""
@@ -86,7 +86,7 @@ class Tree:
         splits = self.splits.iloc[kept].reset_index(drop=True)
         return Tree(splits.assign(node=new_nodes[splits["node"]])), new_nodes
 
-    def cuts(self) -> pd.DataFrame:
+    def cut_table(self) -> pd.DataFrame:
         """Return a row for each number of clusters from 2, with the log range of resolutions that give it."""
         resolutions = self.splits["resolution"].to_numpy()
         table = {

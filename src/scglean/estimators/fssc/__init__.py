@@ -7,8 +7,8 @@ The ``estimator`` draws a ``training_set``, and ``steps`` then runs these in tur
 3. Rank the genes along the ``lasso_path``, whose first places a greedy search fills (``top_genes``).
 4. Fit the final ``model``: choose one of the path's ``rounds``, and finish it by ``fine_tuning``.
 
-The ``results_pass`` labels every cell, and ``description`` adds markers and confidence. ``paper_schedule``
-does the first three steps as the authors do. The settings of both are in ``schedules``.
+The ``results_pass`` labels every cell, and ``confidence`` and ``description`` add to that.
+``paper_schedule`` does the first three steps as the authors do. The settings of both are in ``schedules``.
 """
 
 from scglean.estimators.fssc.estimator import FSSC

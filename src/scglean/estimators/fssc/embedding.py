@@ -50,7 +50,7 @@ def embed(
     by_variability = np.argsort(training.variability, kind="stable")
     variable = np.sort(by_variability[-N_CANDIDATES:])
     signal = find_signal(training.cells.genes(variable), rng)
-    with_signal = variable[signal.has_signal]
+    with_signal = variable[signal.is_informative]
     with_signal = with_signal[np.argsort(training.variability[with_signal], kind="stable")]
     genes = np.union1d(with_signal[-schedule.n_encoded_genes :], training.included)
     by_score = variable[np.argsort(signal.gene_scores, kind="stable")]

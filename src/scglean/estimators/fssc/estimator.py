@@ -24,7 +24,8 @@ from scglean._scale.normalise import log_normalise, size_factors
 from scglean._torch.device import resolve_device
 from scglean.estimators.clustering.checks import check_clusters
 from scglean.estimators.clustering.sampling import pilot_size
-from scglean.estimators.fssc.description import cluster_markers, confidence, node_table
+from scglean.estimators.fssc.confidence import confidence
+from scglean.estimators.fssc.description import cluster_markers, node_table
 from scglean.estimators.fssc.model import Model
 from scglean.estimators.fssc.results_pass import embed_matrix
 from scglean.estimators.fssc.rounds import LassoPath
@@ -280,7 +281,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         self.cluster_evidence_ = None
         if results.tree is not None and results.leaves is not None:
             self.tree_ = node_table(results.tree, results.leaves, training, fit.path.ranking)
-            self.cluster_evidence_ = results.tree.cuts()
+            self.cluster_evidence_ = results.tree.cut_table()
 
     def _warn(self) -> None:
         n_on_continuum = (self.checks_["check"] == "continuum").sum()

@@ -50,7 +50,8 @@ def lasso_path(
     target = clustering.posterior(n_clusters)
     trainer = _JointTrainer(embedding, target, schedule, rng)
     removed = embedding.dropped_genes.tolist()  # worst first
-    if training.cells.batches.any():
+    corrects_batches = training.cells.batches.any()
+    if corrects_batches:
         removed = _remove_batch_genes(trainer, training, removed)
     losses = trainer.train(schedule.settling_steps)
     rounds = [autoencoder.record_round(0.0, losses)]
@@ -72,7 +73,7 @@ def lasso_path(
         if not only_top_genes_left:
             n_left = max(n_left, len(top_genes))
         pruned, penalty, losses = trainer.prune(n_genes - n_left, spared=top_genes[:n_left])
-        if only_top_genes_left:
+        if only_top_genes_left:  # these are the same genes, but in the order of the greedy search
             pruned = top_genes[n_left:n_genes][::-1]
         removed += pruned.tolist()
         # The penalty shrinks the whole latent space, faster than the centres would follow by gradient.
@@ -167,4 +168,6 @@ def _remove_batch_genes(trainer: _JointTrainer, training: TrainingSet, removed: 
         return removed
     rows = np.flatnonzero(is_batch_gene[genes])
     trainer.remove(rows)
-    return sorted([*removed, *genes[rows].tolist()], key=lambda gene: not is_batch_gene[gene])
+    worst_first = np.array([*removed, *genes[rows]], dtype=np.int64)
+    follows = is_batch_gene[worst_first]
+    return [*worst_first[follows].tolist(), *worst_first[~follows].tolist()]

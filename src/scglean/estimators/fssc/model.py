@@ -59,8 +59,8 @@ class Model:
             two_nearest = distances.topk(min(2, len(centres)), largest=False)
             nearness = two_nearest.values[:, -1].sqrt() / two_nearest.values.sqrt().sum(1)
             parts.append((probabilities, two_nearest.indices[:, -1], nearness))
-        probabilities, runners_up, nearness = (torch.cat(part) for part in zip(*parts, strict=True))
-        return to_array(probabilities), to_array(runners_up), to_array(nearness)
+        probabilities, second_nearest, nearness = (torch.cat(part) for part in zip(*parts, strict=True))
+        return to_array(probabilities), to_array(second_nearest), to_array(nearness)
 
 
 def fit_sharpness(log_assignment: np.ndarray, target: np.ndarray) -> float:

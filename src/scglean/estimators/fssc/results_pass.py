@@ -62,7 +62,9 @@ def label_cells_in_tree(
     sorted and include them. A training cell keeps the leaf that it had, unless its cluster has changed.
     """
     n_clusters = len(model.centres)
-    centre_of_node = pd.Index(clustering.nodes(n_clusters)).get_indexer(clustering.tree.cut(n_clusters))
+    centre_of_node = pd.Index(clustering.nodes(n_clusters)).get_indexer(
+        clustering.tree.ancestors_in_cut(n_clusters)
+    )
     tree_labels = centre_of_node[clustering.leaves]
     finder = LeafFinder.fit(training.cells.genes(leaf_genes), clustering.leaves, tree_labels)
     model_columns = np.searchsorted(leaf_genes, model.genes)
@@ -80,7 +82,7 @@ def label_cells_in_tree(
 
     tree, new_nodes = clustering.tree.without_empty_nodes(leaves)
     leaves = new_nodes[leaves]
-    numbered = tree.labels(len(np.unique(labels)), tree.sizes(leaves))[leaves]
+    numbered = tree.cluster_of_nodes(len(np.unique(labels)), tree.sizes(leaves))[leaves]
     first_cells = np.unique(numbered, return_index=True)[1]
     model = replace(model, centres=model.centres[labels[first_cells]])
     return CellResults(model, latent, n_molecules, numbered, tree, leaves)

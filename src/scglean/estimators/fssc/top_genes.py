@@ -15,6 +15,7 @@ from scglean.estimators.selection.separation import separating_order
 
 #: The genes separate the tree's groups at a higher resolution than the clusters', so that a short list also
 #: holds the subtypes that the clusters merge. The first genes use a coarse cut, and the others a fine one.
+#: These values and the noise were chosen by the held-out F1 of the top 10, 25 and 50 genes on real data.
 _N_FIRST_GENES = 10
 _COARSE_RESOLUTION = 1.35
 _MAX_COARSE_GROUPS = 14
@@ -42,19 +43,22 @@ def choose_top_genes(
         return clustering.posterior(n_groups).argmax(1).numpy()
 
     coarse = groups_at(_COARSE_RESOLUTION, _MAX_COARSE_GROUPS)
-    if not coarse.any():
+    if not n_genes or not coarse.any():
         return included
     fine = groups_at(_FINE_RESOLUTION, _MAX_FINE_GROUPS)
     is_marker = _flag_markers(cells, clustering.posterior(n_clusters).argmax(1).numpy())
     # The counts are not scaled by the library, since a panel does not measure the library.
     log_counts = with_values(cells.counts, np.log1p(cells.counts.data))
 
-    def extended(order: np.ndarray, groups: np.ndarray, length: int, among: np.ndarray | None) -> np.ndarray:
+    def extended(
+        order: np.ndarray, groups: np.ndarray, length: int, allowed: np.ndarray | None
+    ) -> np.ndarray:
+        """Add genes up to ``length``. Flags in ``allowed`` serve as merits, and a merit of 0 bars a gene."""
         n_wanted = len(included) + length - len(order)
-        found = separating_order(log_counts, groups, n_wanted, chosen=order, merit=among, noise=_NOISE)
+        found = separating_order(log_counts, groups, n_wanted, chosen=order, merit=allowed, noise=_NOISE)
         return np.concatenate([order, found.order])
 
-    order = extended(included, coarse, _N_FIRST_GENES, None)
+    order = extended(included, coarse, min(_N_FIRST_GENES, n_genes), None)
     order = extended(order, fine, n_genes, is_marker)
     return extended(order, fine, n_genes, None)
 

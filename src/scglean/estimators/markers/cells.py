@@ -22,7 +22,7 @@ _CELLS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
-class Cells:
+class GroupedCells:
     """Sampled cells, each with its group and the number of cells that it stands for."""
 
     by_gene: sparse.csr_array  #: (n_genes, n_cells) counts per 10,000
@@ -40,7 +40,7 @@ class Cells:
         groups: np.ndarray,
         n_groups: int,
         weights: np.ndarray,
-    ) -> "Cells":
+    ) -> "GroupedCells":
         """Divide each cell by its library size, which by default is its total."""
         if library_sizes is None:
             library_sizes = row_totals(counts)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from scglean._labels.classes import MIN_CLASS_SIZE
 from scglean._matrix.matrix import with_values
-from scglean.estimators.markers.cells import Cells
+from scglean.estimators.markers.cells import GroupedCells
 from scglean.estimators.markers.curves import SortedGenes
 from scglean.estimators.metrics.fold_change import log2_fold_change
 from scglean.estimators.metrics.markers import expressing_shares
@@ -17,7 +17,7 @@ from scglean.estimators.metrics.markers import expressing_shares
 _MIN_SHARE_OF_LEAD = 0.5
 
 
-def against_the_rest(cells: Cells, groups: np.ndarray, genes: np.ndarray) -> dict[str, np.ndarray]:
+def against_the_rest(cells: GroupedCells, groups: np.ndarray, genes: np.ndarray) -> dict[str, np.ndarray]:
     """Return each marker's fold change, and the shares of cells that express it in and out of its group."""
     distinct, places = np.unique(genes, return_inverse=True)
     molecules = cells.molecules(distinct)
@@ -31,7 +31,7 @@ def against_the_rest(cells: Cells, groups: np.ndarray, genes: np.ndarray) -> dic
     }
 
 
-def nearest_groups(cells: Cells, genes: np.ndarray) -> np.ndarray:
+def nearest_groups(cells: GroupedCells, genes: np.ndarray) -> np.ndarray:
     """Return, for each group, the other whose mean expression of ``genes`` is most like its own.
 
     Likeness is the cosine between the groups' departures from the average group. By plain distance, a group
@@ -48,7 +48,7 @@ def nearest_groups(cells: Cells, genes: np.ndarray) -> np.ndarray:
 
 
 def against_the_nearest(
-    cells: Cells, groups: np.ndarray, genes: np.ndarray, nearest: np.ndarray
+    cells: GroupedCells, groups: np.ndarray, genes: np.ndarray, nearest: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Return each marker's AUC and fold change among the cells of its group and of that group's nearest."""
     auc = np.full(len(genes), np.nan)
@@ -65,7 +65,7 @@ def against_the_nearest(
 
 
 def across_batches(
-    cells: Cells, groups: np.ndarray, genes: np.ndarray, auc: np.ndarray, batches: np.ndarray
+    cells: GroupedCells, groups: np.ndarray, genes: np.ndarray, auc: np.ndarray, batches: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Return the share of the batches in which each marker holds, of how many that could tell.
 
@@ -85,7 +85,7 @@ def across_batches(
     return {"consistency": n_holding / np.where(n_telling > 0, n_telling, np.nan), "n_batches": n_telling}
 
 
-def _auc(cells: Cells, by_gene: sparse.csr_array, rows: np.ndarray) -> np.ndarray:
+def _auc(cells: GroupedCells, by_gene: sparse.csr_array, rows: np.ndarray) -> np.ndarray:
     """Return the (n_groups, n_genes) AUC among some of the cells, which are the columns of ``by_gene``."""
     _, auc = SortedGenes.of(by_gene).areas(cells.groups[rows], cells.weights[rows], cells.n_groups)
     return auc

@@ -2,7 +2,7 @@
 
 The search starts with no genes. At each step it asks a criterion how much each remaining gene would add
 to those taken so far, and takes the best. It never looks ahead, so the first m genes of a long search
-are the result of a search for m. Only the criterion differs between its uses:
+are the result of a search for m among the same candidates. Only the criterion differs between its uses:
 
 - ``selection.separation.PairSeparation``: fewer errors between pairs of classes.
 - ``panel.logistic.LogisticLoss``: a lower loss of a logistic regression on single cells.
@@ -22,7 +22,10 @@ class Criterion(Protocol):
         """Return, for each gene, ``merit`` times the improvement that adding it next would bring."""
 
     def add(self, gene: int) -> None:
-        """Add a gene, so that later gains count only what it does not already provide."""
+        """Add a gene, so that later gains count only what it does not already provide.
+
+        It may use what the last call of :meth:`gains` computed, so that call must come first.
+        """
 
 
 def forward_selection(criterion: Criterion, merit: np.ndarray) -> Iterator[int]:

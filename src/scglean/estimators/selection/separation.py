@@ -24,7 +24,7 @@ from scglean.estimators.selection.greedy import forward_selection
 ROUND_SIZE = 64
 #: Only so many genes, the best for some pair when taken alone, are weighed at each step.
 SHORTLIST_SIZE = 800
-#: The same limit for the genes that were chosen beforehand.
+#: Of the genes that were chosen beforehand, only so many are taken into account.
 _MAX_CHOSEN = 200
 #: At least this share of a gene's variance counts as its own, so that a copy never divides by zero.
 _MIN_RESIDUAL_SHARE = 1e-3

@@ -11,7 +11,7 @@ from scglean._labels.classes import Classes
 from scglean._matrix.matrix import Matrix
 from scglean._matrix.sampling import stratified_sample
 from scglean._matrix.summary import scan
-from scglean.estimators.markers.cells import Cells, as_counts
+from scglean.estimators.markers.cells import GroupedCells, as_counts
 from scglean.estimators.markers.contrasts import (
     across_batches,
     against_the_nearest,
@@ -105,7 +105,7 @@ def find_markers(
     """
     if weights is None:
         weights = np.ones(len(groups))
-    cells = Cells.of(values, library_sizes, groups, len(names), weights)
+    cells = GroupedCells.of(values, library_sizes, groups, len(names), weights)
     sorted_genes = SortedGenes.of(cells.by_gene)
     allowed = cells.gene_order
     if candidates is not None:
@@ -134,7 +134,7 @@ def _top_genes(precision: np.ndarray, auc: np.ndarray, allowed: np.ndarray, n_ge
 
 
 def _marker_table(
-    cells: Cells,
+    cells: GroupedCells,
     names: list[str],
     top_genes: list[np.ndarray],
     n_genes: int,
@@ -163,7 +163,11 @@ def _marker_table(
 
 
 def _gate_table(
-    cells: Cells, names: list[str], sorted_genes: SortedGenes, allowed: np.ndarray, rng: np.random.Generator
+    cells: GroupedCells,
+    names: list[str],
+    sorted_genes: SortedGenes,
+    allowed: np.ndarray,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
     """Fit each gate on two thirds of the cells, which also rank its candidates, and score it on the rest."""
     is_held_out = _hold_out(cells.groups, rng)
