@@ -1,4 +1,4 @@
-"""The FSSC paper's experiments, on 4,000 cells by 1,000 genes, with ten repeats each.
+"""The FSSC paper's experiments, on 4,000 cells by 1,000 genes, with five repeats each.
 
 python -m benchmarks.fssc_simulations          the default schedule
 python -m benchmarks.fssc_simulations paper    the two schedules on one small simulation
@@ -75,8 +75,8 @@ def fit_and_score(adata, seed, n_clusters=N_TYPES, two_stages=False, **arguments
 
 
 def experiments():
-    """Run each of ``EXPERIMENTS`` with ten seeds."""
-    for seed in range(10):
+    """Run each of ``EXPERIMENTS`` with five seeds."""
+    for seed in range(5):
         for name, (simulation, arguments) in EXPERIMENTS.items():
             adata = sg.datasets.simulate(**simulation, random_state=seed)
             row = {"experiment": name, **fit_and_score(adata, seed, **arguments)}

@@ -89,16 +89,24 @@ class MissingResultError(Message, KeyError):
     """A key under which ``uns`` has no result of the kind that is needed."""
 
 
-class InputWarning(Message, UserWarning):
-    """Something that was left out, or that the user should doubt.
+class InputWarning(str):
+    """The text of a warning about something that was left out, or that the user should doubt.
 
-    The command line puts each warning among the report's worries, unless the result records the matter
-    itself (``is_recorded``). ``summary`` stands in for a message that names samples.
+    It is text, so that ``warnings.warn`` issues it as a plain ``UserWarning``. The command line finds the
+    parts in ``message``, and puts each warning among the report's worries, unless the result records the
+    matter itself (``is_recorded``). ``summary`` stands in for a text that names samples.
     """
 
-    def __init__(
-        self, *problem: Part, remedy: Parts = (), is_recorded: bool = False, summary: str | None = None
-    ) -> None:
-        super().__init__(*problem, remedy=remedy)
-        self.is_recorded = is_recorded
-        self.summary = summary
+    message: Message
+    is_recorded: bool
+    summary: str | None
+
+    def __new__(
+        cls, *problem: Part, remedy: Parts = (), is_recorded: bool = False, summary: str | None = None
+    ) -> "InputWarning":
+        message = Message(*problem, remedy=remedy)
+        warning = super().__new__(cls, message.text())
+        warning.message = message
+        warning.is_recorded = is_recorded
+        warning.summary = summary
+        return warning

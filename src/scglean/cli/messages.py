@@ -35,15 +35,16 @@ def explaining(options: Collection[str], *, quiet: bool) -> Iterator[list[str]]:
     worries = []
 
     def show(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
-        text = _text_of(message, options)
+        ours = next((text for text in getattr(message, "args", ()) if isinstance(text, InputWarning)), None)
+        text = _text_of(message if ours is None else ours.message, options)
         if not issubclass(category, UserWarning) or text in printed:
             return
         printed.add(text)
         typer.echo(f"Warning: {text}", err=True)
-        if not isinstance(message, InputWarning):
+        if ours is None:
             worries.append(text)
-        elif not message.is_recorded:
-            worries.append(message.summary or text)
+        elif not ours.is_recorded:
+            worries.append(ours.summary or text)
 
     with warnings.catch_warnings(), signals_as_exceptions(), _showing_decisions(quiet=quiet):
         warnings.showwarning = show

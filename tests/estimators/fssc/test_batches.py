@@ -114,3 +114,9 @@ def test_shared_types_mix_and_private_ones_stay_apart_in_any_gene_order():
     assert model.linked_batches_ == [["0", "1"]]
     reversed_genes = sg.FSSC().fit(counts.toarray()[:, ::-1], batches=batches)
     np.testing.assert_array_equal(model.embedding_, reversed_genes.embedding_)
+
+
+def test_tight_types_are_not_split_by_what_is_left_of_a_batch_effect():
+    adata = sg.datasets.simulate(6000, 500, n_types=8, n_batches=4, signal=2)
+    model = sg.FSSC().fit(adata.X, batches=adata.obs["batch"])
+    assert adjusted_rand_score(adata.obs["cell_type"], model.labels_) > 0.98

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import scglean as sg
-from scglean._calls.messages import InputError, InputWarning
+from scglean._calls.messages import InputError
 
 GENES, SAMPLES = ["TP53", "NA", "SEPT2", "=A1", "x y"], ["001", "002", "s-3", "4b"]
 VALUES = np.array([[1.5, 2, 0, 7], [10, 20, 30, 40], [5, 0.25, 1200, 8], [3, 3, 4, 9], [6, 1, 2, 11]])
@@ -239,10 +239,11 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
 
 
 def test_a_warning_has_a_summary_without_the_samples(save):
-    with pytest.warns(InputWarning, match="'002'") as caught:
+    with pytest.warns(UserWarning, match="'002'") as caught:
         sg.read_table(save(CSV), save(SHEET.replace("002,normal,61.5\n", ""), "sheet.csv"))
     assert (
-        caught[0].message.summary == "The sample sheet lacks 1 of the matrix's samples, which are left out."
+        caught[0].message.args[0].summary
+        == "The sample sheet lacks 1 of the matrix's samples, which are left out."
     )
 
 

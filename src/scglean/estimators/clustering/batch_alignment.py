@@ -21,8 +21,10 @@ MAX_PAIRS = 1000
 N_NEIGHBOURS = 20
 #: A cell moves by the mean offset of so many paired cells near it.
 N_SMOOTHED = 30
-#: The first pairs join the facing edges of two clouds, so one move does not cover the whole offset.
-N_ITERATIONS = 3
+#: The first pairs join the facing edges of two clouds, so one move does not cover the whole offset. Moves
+#: are repeated until one is under this share of the first.
+MAX_ITERATIONS = 12
+MIN_MOVE = 0.1
 #: The squared difference of two groups' offsets may be this share of their squared distance. For two
 #: different types that are as far from each other as from a shared one, the share is 4/3.
 MAX_DISAGREEMENT = 0.4
@@ -54,7 +56,8 @@ def _move_onto(reference: Tensor, points: Tensor, rng: np.random.Generator) -> T
     """Subtract a batch's offsets. A cell without a counterpart moves as the paired cells nearest to it do."""
     sampled = torch.from_numpy(rng.permutation(len(points))[:MAX_CELLS])
     moved = points.clone()
-    for _ in range(N_ITERATIONS):
+    move_lengths = []
+    for _ in range(MAX_ITERATIONS):
         pairs = _mutual_neighbours(moved[sampled], reference)
         pairs = pairs[rng.permutation(len(pairs))[:MAX_PAIRS]]
         own = sampled[pairs[:, 0]]
@@ -66,6 +69,9 @@ def _move_onto(reference: Tensor, points: Tensor, rng: np.random.Generator) -> T
             distances = torch.cdist(points[rows], points[anchors])
             nearest = distances.topk(min(N_SMOOTHED, len(anchors)), largest=False).indices
             moved[rows] += offsets[nearest].mean(1)
+        move_lengths.append(offsets.mean(0).norm())
+        if move_lengths[-1] < MIN_MOVE * move_lengths[0]:
+            break
     return moved
 
 
