@@ -24,7 +24,7 @@ MIN_CONTRAST_COSINE = 0.6
 MIN_OFFSET_COSINE = 0.2
 MIN_COSINE_SUM = 1.1
 #: A common offset whose square is under this share of the contrast's needs no correction.
-MIN_OFFSET = 0.02
+MIN_OFFSET = 0.003
 #: Above this share, both cosines must be nearly 1. Different types often have a lesser axis in common,
 #: such as the cell cycle, stress or the donor, but not exactly. A strong stimulus reaches a share of 1.
 FAR_OFFSET = 1.1
