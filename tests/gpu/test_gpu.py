@@ -127,8 +127,8 @@ def test_mixed_precision_finds_the_same_clusters(gpu, counts, monkeypatch):
 
 def test_a_long_run_is_a_graph(simulated, counts):
     with simulated:
-        sg.FSSC(3, schedule=FAST).fit(counts)
-    assert simulated.n_replays == FAST.pretraining_steps
+        sg.FSSC(3, schedule=replace(FAST, pretraining_steps=200)).fit(counts)  # two runs, of 140 and 60
+    assert simulated.n_replays == 200
 
 
 @pytest.mark.parametrize(("training", "precision"), [(True, torch.bfloat16), (False, torch.float32)])
