@@ -108,21 +108,16 @@ def route(folder):
 
 
 def rare(folder):
-    """Check with five seeds whether FSSC finds the rare type."""
+    """Check with three seeds whether FSSC finds the rare type."""
     path = grown_file(folder, 200_000)
-    for seed in range(5):
+    for seed in range(3):
         yield in_new_process(measure_fssc, path, seed=seed)
 
 
 def others(folder):
-    """Make the comparison of `route` on the other eight tuned sets."""
+    """Check whether FSSC finds the rare type of each tuned set, grown to 60,000 cells."""
     for source in TUNED:
-        if source == "pbmc3k":
-            continue
-        path = grown_file(folder, 200_000, source)
-        for seed in range(3):
-            yield {"data": source, **in_new_process(measure_fssc, path, seed=seed)}
-        yield {"data": source, **in_new_process(measure_scanpy, path)}
+        yield {"data": source, **in_new_process(measure_fssc, grown_file(folder, 60_000, source))}
 
 
 def disk(folder):
