@@ -76,9 +76,8 @@ def read_tree(adata: AnnData, key: str) -> StoredTree:
     return StoredTree(result, Tree(splits), leaves, labels)
 
 
-def read_nodes(adata: AnnData, key: str, gene_symbols: str | None) -> pd.DataFrame:
+def read_nodes(adata: AnnData, key: str, stored: StoredTree, gene_symbols: str | None) -> pd.DataFrame:
     """Return a row for each node, as :func:`scglean.get.tree` describes it."""
-    stored = read_tree(adata, key)
     tree = stored.tree
     nodes = stored.result["tree"].reset_index(drop=True)
     names = np.array([*stored.cluster_names, None], dtype=object)

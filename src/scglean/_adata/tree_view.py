@@ -33,7 +33,7 @@ def read_tree_view(adata: AnnData, key: str, n_clusters: int | None, gene_symbol
     if n_clusters is not None and n_clusters != len(names):
         names = stored.names_in_cut(n_clusters)
         column = None
-    nodes = read_nodes(adata, fit_key, gene_symbols).iloc[: 2 * len(names) - 1]
+    nodes = read_nodes(adata, fit_key, stored, gene_symbols).iloc[: 2 * len(names) - 1]
     if names != stored.cluster_names:  # the checks compare the fit's clusters, and call them by its names
         nodes = nodes.assign(checks="")
     tips = stored.tree.cut_nodes(len(names), stored.fitted_sizes)

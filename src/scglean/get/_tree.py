@@ -3,7 +3,7 @@
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.tree import read_nodes
+from scglean._adata.tree import read_nodes, read_tree
 from scglean._calls.entry_point import entry_point
 
 
@@ -53,4 +53,4 @@ def tree(adata: AnnData, key: str = "fssc", *, gene_symbols: str | None = None) 
     >>> sg.tl.fssc(adata)
     >>> sg.get.tree(adata).query("is_cluster")[["cluster", "n_cells", "genes", "checks"]]
     """
-    return read_nodes(adata, key, gene_symbols)
+    return read_nodes(adata, key, read_tree(adata, key), gene_symbols)
