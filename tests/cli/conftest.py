@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import scglean as sg
-from scglean.cli.commands import app
+from scglean.cli.app import app
 
 
 @pytest.fixture(scope="session")

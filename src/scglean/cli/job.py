@@ -46,7 +46,8 @@ class Job:
     #: The command's own options, as the library takes them.
     arguments: dict[str, Any] = field(init=False)
     adata: "AnnData" = field(init=False)
-    _draft: Path = field(init=False)
+    #: The folder to write into. Its files are published if the command succeeds.
+    draft: Path = field(init=False)
     _worries: list[str] = field(init=False)
 
     def call(self, function: Callable[..., Any], **more: Any) -> None:
@@ -77,24 +78,24 @@ class Job:
         self.say("Writing the report")
         sg.report(
             self.adata,
-            self._draft / "report.html",
+            self.draft / "report.html",
             key=[key] if markers_key is None else [key, markers_key],
             title=title,
             worries=self._worries,
             gene_symbols=self.gene_symbols,
         )
         if "ranking" in self.result(key):
-            write_genes(sg.get.ranking(self.adata, key, gene_symbols=self.gene_symbols), self._draft)
+            write_genes(sg.get.ranking(self.adata, key, gene_symbols=self.gene_symbols), self.draft)
         if "tree" in self.result(key):
             nodes = sg.get.tree(self.adata, key, gene_symbols=self.gene_symbols)
-            write_sheet(nodes.assign(genes=nodes["genes"].map(", ".join)).reset_index(), self._draft, "tree")
+            write_sheet(nodes.assign(genes=nodes["genes"].map(", ".join)).reset_index(), self.draft, "tree")
         markers_key = markers_key or key
         if "marker_table" in self.result(markers_key):
             markers = sg.get.marker_table(self.adata, markers_key, gene_symbols=self.gene_symbols)
-            write_sheet(markers.set_index("gene").reset_index(), self._draft, "markers")
+            write_sheet(markers.set_index("gene").reset_index(), self.draft, "markers")
             gates = sg.get.gates(self.adata, markers_key, gene_symbols=self.gene_symbols)
-            write_sheet(gates.drop(columns=["genes", "thresholds"]).reset_index(), self._draft, "gates")
-        sg.write(self.adata, self._draft / "result.h5ad")
+            write_sheet(gates.drop(columns=["genes", "thresholds"]).reset_index(), self.draft, "gates")
+        sg.write(self.adata, self.draft / "result.h5ad")
 
     def say(self, message: str) -> None:
         """Tell a watching user what is going on."""
@@ -110,7 +111,7 @@ class Job:
         option_names = [*arguments, *(option.name for option in fields(self) if option.init)]
         with (
             explaining(option_names, quiet=self.quiet) as self._worries,
-            staged(self.out, input_files, force=self.force) as self._draft,
+            staged(self.out, input_files, force=self.force) as self.draft,
         ):
             from scglean.cli.inputs import read_gene_options
 

@@ -1,0 +1,1 @@
+"""The commands. An option reaches the library's argument of its name through ``Job.call``."""
