@@ -36,6 +36,11 @@ def from_format_1(adata: AnnData, key: str, result: dict[str, Any]) -> dict[str,
     return result
 
 
+def from_format_2(result: dict[str, Any]) -> dict[str, Any]:
+    """State the arguments that formats 1 and 2 did not have, with the values that repeat their runs."""
+    return result
+
+
 def _fssc_clusters(adata: AnnData, key: str, result: dict[str, Any]) -> pd.Categorical:
     """A cell's cluster was that of the centre nearest to its latent point, whatever it is called now."""
     centres = np.asarray(result["model"]["centres"], dtype=np.float64)

@@ -14,7 +14,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.gene_arguments import read_mask
-from scglean._adata.migrations import from_format_1
+from scglean._adata.migrations import from_format_1, from_format_2
 from scglean._adata.provenance import (
     OWN_LABELS,
     RecordedLabels,
@@ -32,7 +32,7 @@ from scglean._calls.messages import (
 )
 from scglean._genes.families import family_flags
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_destination(adata: AnnData, key: str, *, copy: bool) -> None:
@@ -186,6 +186,8 @@ def read_result(adata: AnnData, key: str, needs: str = "params") -> dict[str, An
     result.setdefault("written", {})
     if result["format_version"] == 1:
         result = from_format_1(adata, key, result)
+    if result["format_version"] <= 2:
+        result = from_format_2(result)
     result["inputs"] = {"genes": {}, "labels": {}} | result["inputs"]  # concat drops an empty mapping
     groups = result_groups(adata, result)
     return result if groups is None else _with_current_names(result, groups)
