@@ -9,6 +9,7 @@ _HOMES = {
     "FSSC": "estimators.fssc",
     "ClearF": "estimators.clearf",
     "SDAE": "estimators.sdae",
+    "read": "_io.reading",
     "read_table": "_io.tables",
     "report": "_report",
     "write": "_io.writing",

@@ -11,10 +11,8 @@ from numpy.testing import assert_array_equal
 from scipy import io
 
 import scglean as sg
-from scglean.cli.inputs import read_inputs
 from scglean.cli.outputs import staged
 
-TABLE = {"encoding": None, "sample_column": None}
 QUICK = "panel cells.h5ad --groupby cell_type --n-genes 3 --no-evaluate"
 
 
@@ -51,8 +49,8 @@ WRITERS = {
 def test_every_format_gives_the_counts_and_takes_a_sheet(cells, name):
     WRITERS[name](cells, Path(name))
     cells.obs[::-1].add_suffix("2").to_csv("labels.csv")
-    adata, batch_key = read_inputs([Path(name)], Path("labels.csv"), TABLE)
-    assert (batch_key, adata.var_names.tolist()) == (None, cells.var_names.tolist())
+    adata = sg.read(name, samples="labels.csv")
+    assert ("read" in adata.uns, adata.var_names.tolist()) == (False, cells.var_names.tolist())
     assert_array_equal(adata.to_df(), cells.to_df())
     assert adata.obs["cell_type2"].tolist() == cells.obs["cell_type"].tolist()
 
@@ -63,14 +61,14 @@ def test_files_of_one_name_are_told_apart_and_unmeasured_is_not_zero(cells):
         path.parent.mkdir(parents=True)
         write_10x_h5(part, path)
     with pytest.warns(UserWarning, match="2 genes that not every input has"):
-        adata, batch_key = read_inputs(paths, None, TABLE)
-    assert adata.obs[batch_key].cat.categories.tolist() == ["anna", "ben"]
+        adata = sg.read(paths)
+    assert adata.obs[adata.uns["read"]["batch_key"]].cat.categories.tolist() == ["anna", "ben"]
     assert (adata.shape, adata.obs_names.is_unique) == ((300, 58), True)
 
 
 def test_an_input_without_labels_keeps_the_others(cells):
     write_10x_h5(cells, "bare.h5")
-    adata, _ = read_inputs([Path("cells.h5ad"), Path("bare.h5")], None, TABLE)
+    adata = sg.read(["cells.h5ad", "bare.h5"])
     assert adata.obs["cell_type"].isna().tolist() == [False] * 150 + [True] * 150
     adata.write_h5ad("joined.h5ad")
 
@@ -178,7 +176,7 @@ def test_inputs_are_joined_by_gene_whatever_each_calls_it(cells):
     by_id.write_h5ad("ids.h5ad")
     cells.var["gene_ids"] = ids
     cells.write_h5ad("symbols.h5ad")
-    adata, _ = read_inputs([Path("symbols.h5ad"), Path("ids.h5ad")], None, TABLE)
+    adata = sg.read(["symbols.h5ad", "ids.h5ad"])
     assert adata.var["gene_ids"].tolist() == ids.tolist()
     assert_array_equal(adata[150:].to_df(), cells.to_df())
 

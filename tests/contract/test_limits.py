@@ -21,7 +21,7 @@ import scglean as sg
 import scglean.estimators.markers
 import scglean.estimators.clearf, scglean.estimators.panel, scglean.estimators.evaluation.tables
 from scglean._io.tables import read_genes
-from scglean.cli.inputs import read_matrix
+import scglean._io.reading
 
 names = np.arange(9000) % 3000
 many = ad.AnnData(np.random.default_rng(0).poisson(2, (9000, 20)), {"clone": names.astype(str)})
@@ -46,7 +46,7 @@ CASES = {
     "read_genes('unbroken.tsv.gz')": "8,000,000 bytes in a line",
     "sg.read_table('expanding.xlsx')": "1,000,000,000 bytes when expanded",
     "sg.read_table('stray.xlsx')": "50,000,000 cells",
-    "read_matrix(Path('expanding.h5ad'))": "128,000,000,000 bytes when expanded",
+    "sg.read('expanding.h5ad')": "128,000,000,000 bytes when expanded",
     "sg.pp.scsdae_impute(vast)": "more than max_gb=4",
     "sg.tl.fssc(many, 201)": "200",
     "sg.tl.clearf_pp(many, 'clone')": "limit of 1,000",

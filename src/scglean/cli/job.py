@@ -19,8 +19,13 @@ from scglean.cli.outputs import staged
 if TYPE_CHECKING:
     from anndata import AnnData
 
-_GENE_LISTS = ("base", "include", "exclude")
-_COLUMNS = ("groupby", "split_by", "batch_key")
+_GENE_LISTS = ("base", "include", "exclude", "prefer")
+#: Options that name a column of ``obs``, or a list of them.
+_COLUMNS = ("groupby", "split_by", "batch_key", "condition_key", "covariates")
+#: Options that name a file, which no output may replace.
+_FILES = ("reference", "model", "designable")
+#: The fields of a job that are arguments of ``read``.
+_READ_OPTIONS = ("samples", "sample_column", "genes_in", "worksheet", "decimal", "thousands", "encoding")
 
 
 @dataclass(kw_only=True)
@@ -106,34 +111,42 @@ class Job:
     def running(self, arguments: dict[str, Any]) -> Iterator[None]:
         """Check the destination and read the inputs, cheapest first. Afterwards, publish the outputs."""
         lists = {name: arguments[name] or [] for name in _GENE_LISTS if name in arguments}
-        named = [*self.inputs, self.samples, arguments.get("reference"), *chain(*lists.values())]
+        named = [*self.inputs, self.samples, *map(arguments.get, _FILES), *chain(*lists.values())]
         input_files = [Path(path) for path in named if path]
         option_names = [*arguments, *(option.name for option in fields(self) if option.init)]
         with (
             explaining(option_names, quiet=self.quiet) as self._worries,
             staged(self.out, input_files, force=self.force) as self.draft,
         ):
+            from scglean._adata.tables import gene_names
             from scglean.cli.inputs import read_gene_options
 
-            self.arguments = arguments | {
-                name: read_gene_options(v, self.encoding) for name, v in lists.items()
-            }
+            for values in lists.values():  # a fault in a list must not wait for the data
+                read_gene_options(values, self.encoding)
+            self.arguments = dict(arguments)
             self._read()
+            known = gene_names(self.adata.var)
+            for name, values in lists.items():
+                self.arguments[name] = read_gene_options(values, self.encoding, known)
             yield
         self.say(f"Done: open {self.out / 'report.html'}")
 
     def _read(self) -> None:
-        from scglean.cli.inputs import read_inputs, storable
+        from scglean._genes.names import as_names
+        from scglean.cli.inputs import storable
 
         arguments = self.arguments
         columns = {name: arguments[name] for name in _COLUMNS if arguments.get(name)}
-        names = ("sample_column", "genes_in", "worksheet", "decimal", "thousands", "encoding")
-        table = {name: getattr(self, name) for name in names}
         # A column of 0 and 1 that is the label must not be taken for a gene that predicts it.
-        table["annotations"] = [*(self.annotations or ()), *columns.values()]
-        self.adata, batch_key = read_inputs(self.inputs, self.samples, table)
+        annotations = list(chain(self.annotations or (), *map(as_names, columns.values())))
+        read_options = {name: getattr(self, name) for name in _READ_OPTIONS}
+        self.adata = sg.read(self.inputs, annotations=annotations, **read_options)
+        batch_key = self.adata.uns.pop("read", {}).get("batch_key")
         self.say(f"Read {self.adata.n_obs:,} cells or samples and {self.adata.n_vars:,} features")
-        arguments |= {name: storable(column) for name, column in columns.items()}
+        for table in (self.adata.obs, self.adata.var):
+            table.columns = table.columns.map(storable)
+        for name, given in columns.items():
+            arguments[name] = storable(given) if isinstance(given, str) else list(map(storable, given))
         if batch_key and not arguments.get("ignore_batches", True) and not arguments["batch_key"]:
             self.say("Each input is taken as a batch")
             arguments["batch_key"] = batch_key
@@ -145,12 +158,14 @@ class Job:
         import numpy as np
 
         from scglean._adata.labels import read_classes, read_groups
+        from scglean._genes.names import as_names
         from scglean.estimators.evaluation.study import plan_design
 
-        classes = read_classes(self.adata, self.arguments["groupby"])
-        groups = read_groups(self.adata, self.arguments["split_by"])
-        rng = np.random.default_rng(self.random_state)
-        plan_design(classes, groups, rng, n_folds=self.arguments["n_folds"])
+        for groupby in as_names(self.arguments["groupby"]):
+            classes = read_classes(self.adata, groupby)
+            groups = read_groups(self.adata, self.arguments["split_by"])
+            rng = np.random.default_rng(self.random_state)
+            plan_design(classes, groups, rng, n_folds=self.arguments["n_folds"])
 
 
 def with_job(command: Callable[..., None]) -> Callable[..., None]:

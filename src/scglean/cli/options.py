@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-_GENES = "A text, CSV or xlsx file, or names between commas. May be repeated."
+_GENES = "A text, CSV or xlsx file, a gene_panel.json, or names between commas. May be repeated."
 
 Inputs = Annotated[
     list[Path],

@@ -1,14 +1,17 @@
-"""Lists of genes, as vendors and colleagues send them."""
+"""Lists of genes, as vendors, colleagues and other tools write them."""
 
 import re
 from collections.abc import Iterable
 from os import PathLike
+from pathlib import Path
 
 import pandas as pd
 
 from scglean._calls.messages import InputError
+from scglean._genes.names import GeneNames
 from scglean._io.tables.files import TableFile
-from scglean._io.tables.layout import GENE_HEADING, SUMMARY, Preview
+from scglean._io.tables.gene_panel import read_gene_panel
+from scglean._io.tables.layout import GENE_HEADING, NUMBER, SUMMARY, Preview, are_descriptions
 
 _MONTH = r"(?:Jan|Feb|M[aä]r|Mrz|Apr|Ma[iy]|Jun|Jul|Aug|Sep|O[ck]t|Nov|De[cz])"
 _DATE = re.compile(
@@ -18,6 +21,10 @@ _DATE = re.compile(
 _FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
 #: The header is looked for in this many rows.
 _MAX_HEADER_ROWS = 10
+#: Under such a heading, one cell can list all the markers of a type.
+_PLURAL_HEADING = re.compile(r".*(?:genes|markers|symbols)", re.IGNORECASE)
+#: One word with a letter in it. Ids are left out, since they stand beside symbols and name the same genes.
+_SYMBOL = r"(?!ENS[A-Z]*[GT]\d|[A-Z]+:\d|[NX][MR]_\d)(?=.*[A-Za-z])\S+"
 
 
 def dates_among(names: Iterable[str]) -> list[str]:
@@ -25,61 +32,120 @@ def dates_among(names: Iterable[str]) -> list[str]:
     return [name for name in names if _DATE.fullmatch(name)]
 
 
-def read_genes(path: str | PathLike[str], *, encoding: str | None = None) -> list[str]:
-    """Read the genes of a text, CSV or xlsx file, in order and each once.
+def read_genes(
+    path: str | PathLike[str], *, encoding: str | None = None, known: GeneNames | None = None
+) -> list[str]:
+    """Read the genes of a text, CSV or xlsx file, or of Xenium's ``gene_panel.json``, in order and each once.
 
-    They are the column under a heading such as "Gene" or "Ensembl ID", or else the first column
-    that does not number the rows, or the cells of a file's only line.
+    A file can name its genes in several ways, such as by id and by symbol. ``known``, the genes of the
+    data that the list is for, then settles which is taken.
     """
-    file = TableFile(path, encoding)
-    first_line, gene_column = _find_gene_heading(file.preview)
-    cells = file.read_text(first_line)
-    cells = cells[~cells[0].str.fullmatch(f"#.*|{SUMMARY}")]
-    if gene_column is not None:
-        names = cells[gene_column]
-    elif len(cells) == 1:
-        names = cells.iloc[0]
+    path = Path(path).expanduser()
+    if path.suffix.lower() == ".json":
+        readings = read_gene_panel(path)
     else:
-        names = cells[_first_column_of_names(cells)]
+        readings = _readings_of_table(TableFile(path, encoding), known)
+    names = _best_known(readings, known)
     genes = [_FORMULA_GUARD.sub("", name) for name in names if name]
     if not genes:
-        raise InputError(f"{file.name} lists no genes.")
+        raise InputError(f"{path.name} lists no genes.")
     dates = dates_among(genes)
     if dates:
         raise InputError(
-            f"{file.name} has the date {dates[0]!r} among its genes, as a spreadsheet makes of SEPT2 or "
+            f"{path.name} has the date {dates[0]!r} among its genes, as a spreadsheet makes of SEPT2 or "
             "MARCH1.",
             remedy="Format the column as text, and type the name again.",
         )
     return list(dict.fromkeys(genes))
 
 
-def _find_gene_heading(preview: Preview) -> tuple[int, int | None]:
-    """Return the line at which the genes start, and their column if a heading names one."""
+def _best_known(readings: list[list[str]], known: GeneNames | None) -> list[str]:
+    """Return the first reading, unless the data know over twice the share of the names of a later one."""
+    if known is None or len(readings) < 2:
+        return next(iter(readings), [])
+    shares = [_share_known(names, known) for names in readings]
+    return next(names for names, share in zip(readings, shares, strict=True) if 2 * share >= max(shares))
+
+
+def _share_known(names: Iterable[str], known: GeneNames) -> float:
+    filled = [name for name in names if name]
+    return (known.find(filled) >= 0).sum() / max(len(filled), 1)
+
+
+def _readings_of_table(file: TableFile, known: GeneNames | None) -> list[list[str]]:
+    """Return each list of genes that the table could mean, the likeliest first."""
+    first_line, headings = _find_gene_headings(file.preview)
+    cells = file.read_text(first_line)
+    cells = cells[~cells[0].str.fullmatch(f"#.*|{SUMMARY}")]
+    if headings:
+        return _headed_columns(cells, headings)
+    if len(cells) == 1:
+        return [cells.iloc[0].tolist()]
+    return _unheaded_columns(cells, known, is_below_header=first_line > 0)
+
+
+def _find_gene_headings(preview: Preview) -> tuple[int, dict[int, str]]:
+    """Return the line at which the genes start, and the columns whose headings say that they hold genes."""
     uncommented = [position for position, row in enumerate(preview.rows) if not row[0].startswith("# ")]
     rows = [preview.rows[position] for position in uncommented]
     end_lines = [preview.end_lines[position] for position in uncommented]
     # A blank corner, as R and pandas write, marks a header whatever its words.
     has_blank_corner = len(rows) > 1 and rows[0][0] == "" and rows[1][0] != ""
     first_line = end_lines[0] if has_blank_corner else 0
-    gene_column = None
+    headings: dict[int, str] = {}
     for row, end_line in zip(rows[:_MAX_HEADER_ROWS], end_lines, strict=False):
-        matches = [column for column, cell in enumerate(row) if GENE_HEADING.fullmatch(cell)]
+        # scanpy's table of markers heads its genes "names".
+        matches = {i: cell for i, cell in enumerate(row) if GENE_HEADING.fullmatch(cell) or cell == "names"}
         if not matches:
             continue
-        heading = row[matches[0]]
+        heading = matches[min(matches)]
         if sum(heading in other for other in rows) > 1:  # a column that says "marker" of every gene
             continue
         first_line = end_line
-        gene_column = matches[0]
+        headings = matches
         # A lone cell such as "Gene list" can be a title above the header, so the search goes on after one.
         if sum(cell != "" for cell in row) > 1:
             break
-    return first_line, gene_column
+    return first_line, headings
 
 
-def _first_column_of_names(cells: pd.DataFrame) -> int:
-    """Return the first column that is not empty and does not number the rows."""
-    has_row_numbers = cells[0].tolist()[1:3] in (["1", "2"], ["2", "3"])
-    candidates = cells.columns[1:] if has_row_numbers else cells.columns
-    return next((column for column in candidates if (cells[column] != "").any()), 0)
+def _headed_columns(cells: pd.DataFrame, headings: dict[int, str]) -> list[list[str]]:
+    """Return the headed columns: descriptions last, a name after a symbol, and one with gaps after both."""
+    has_symbols = any("symbol" in heading.casefold() for heading in headings.values())
+    readings = {}
+    for column, heading in headings.items():
+        names = cells[column]
+        n_gaps = (names == "").sum()
+        if _PLURAL_HEADING.fullmatch(heading):
+            names = names.str.split(r"[,;]").explode().str.strip()
+        is_long_name = has_symbols and "name" in heading.casefold()
+        readings[are_descriptions(names), is_long_name, n_gaps, column] = names.tolist()
+    return [readings[rank] for rank in sorted(readings)]
+
+
+def _unheaded_columns(
+    cells: pd.DataFrame, known: GeneNames | None, *, is_below_header: bool
+) -> list[list[str]]:
+    """Return all the genes of a table with a column for each type, and otherwise each column of names."""
+    filled = {column: names[names != ""] for column, names in cells.iloc[1:].items()}
+    filled = {column: names for column, names in filled.items() if len(names)}
+    numeric = [column for column, names in filled.items() if names.str.fullmatch(NUMBER).all()]
+    worded = [column for column in filled if column not in numeric]
+    if not worded:  # Entrez ids, perhaps after the rows' numbers
+        has_row_numbers = cells[0].tolist()[1:3] in (["1", "2"], ["2", "3"])
+        numeric = numeric[1:] if has_row_numbers and len(numeric) > 1 else numeric
+        return [cells[column].tolist() for column in numeric]
+    if not is_below_header and any(
+        re.search("[a-z]", cells[column].iloc[0].casefold()) for column in numeric
+    ):
+        cells = cells.iloc[1:]  # a word above numbers is a heading
+        is_below_header = True
+    readings = [cells[column].tolist() for column in [*worded, *numeric]]
+    hold_symbols = all(filled[c].is_unique and filled[c].str.fullmatch(_SYMBOL).all() for c in worded)
+    if len(worded) == 1 or not hold_symbols:
+        return readings
+    if known is not None and sum(_share_known(filled[column], known) > 0 for column in worded) < 2:
+        return readings  # the genes stand beside their types
+    starts_with_genes = known is not None and _share_known(cells[worded].iloc[0], known) == 1
+    genes = cells[worded] if is_below_header or starts_with_genes else cells[worded].iloc[1:]
+    return [genes.to_numpy().ravel(order="F").tolist()]

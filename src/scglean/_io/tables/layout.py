@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ SUMMARY = (
     r"|alignment_not_unique|(?i:(?:grand )?totals?:?|sum:?)"
 )
 GENE_HEADING = re.compile(
-    r"#?\W*(?:(?:hgnc|mgi|hugo|official|external|ensembl|entrez|target)[\W_]*)*"
+    r"#?\W*(?:(?:hgnc|mgi|hugo|approved|official|external|ensembl|entrez|target)[\W_]*)*"
     r"(?:genes?|symbols?|probe(?:.?set)?|features?|transcript|markers?|targets?|ensembl|entrez)"
     r"(?:[\W_]*(?:stable|ids?|names?|symbols?|list))*",
     re.IGNORECASE,
@@ -138,6 +139,12 @@ def is_name_heading(heading: str) -> bool:
     if GENE_HEADING.fullmatch(heading) or SAMPLE_HEADING.fullmatch(heading):
         return True
     return heading.casefold() in ("id", "name", "id_ref")
+
+
+def are_descriptions(cells: Iterable[str]) -> bool:
+    """Tell whether most of a column's filled cells are several words, which names and ids are not."""
+    has_space = [" " in cell for cell in cells if cell]
+    return 2 * sum(has_space) > len(has_space)
 
 
 def _is_header(row: list[str], rows_below: list[list[str]], table_width: int) -> bool:

@@ -14,6 +14,8 @@ MAX_LINE_BYTES = 8_000_000
 #: Every cell of a workbook passes through a Python object, at ten times the cost of one in text.
 MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_WORKBOOK_CELLS = 50_000_000
+#: JSON is parsed whole. A panel of 5,000 genes takes a few megabytes.
+MAX_PANEL_BYTES = 100_000_000
 
 _BLOCK_BYTES = 2**18
 _CONVERT_TO_H5AD = "Convert it to .h5ad, which has no such limit."
