@@ -10,7 +10,7 @@ _HOMES = {
     "ClearF": "estimators.clearf",
     "SDAE": "estimators.sdae",
     "read": "_io.reading",
-    "read_table": "_io.tables",
+    "read_table": "_io.reading_tables",
     "report": "_report",
     "write": "_io.writing",
 }

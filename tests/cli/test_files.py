@@ -88,7 +88,7 @@ BIOMARKERS = "biomarkers counts.tsv --samples sheet.csv --groupby"
         ("panel cells.h5ad --n-genes 5 --groupby cell_type --split-by cell_type", "one group of --split-by"),
         ("cluster cells.h5ad renamed.h5ad", "share only 0 genes"),
         ("cluster cut.h5ad", "cut.h5ad is damaged"),
-        ("cluster unlike.h5", "unlike.h5 is damaged, or is not what its name says"),
+        ("cluster unlike.h5", "unlike.h5 is not what its name says: it is AnnData"),
         ("cluster .", "a folder with a matrix.mtx"),
         ("cluster counts.tsv --genes-in rows --encoding klingon", "unknown encoding"),
         ("impute cells.h5ad --max-gb 0.00001", "raise --max-gb"),

@@ -17,12 +17,17 @@ _NOT_GENE = (
     r"|adts?|htos?|cmos?|ab(?:seq)?|custom|cite|prot|proteins?|protein.?(?:expression|capture)|s?grna|peaks?|atac|ercc"
 )
 _MISSING = r"|nan?|none|null|unknown"
-#: The controls of Xenium, MERSCOPE, CosMx, nCounter and Affymetrix, spike-ins, and tagged antibodies.
-_NOT_GENE_NAME = (
-    r"blank[-_. ]?[a-z]?\d+(?:-\d+)?|neg(?:prb|ative)[-_. ]?\d+|neg(?:control|probe).*|(?:neg|pos)_[a-h]"
+_CONTROL_PROBE = r".*(?:control|codeword|blank|negative).*"
+#: The controls of Xenium, MERSCOPE, CosMx and nCounter, whose counts measure the background.
+_CONTROL_PROBE_NAME = (
+    r"blank[-_. ]?[a-z]?\d+(?:-\d+)?|neg(?:prb|ative)[-_. ]?\d+|neg(?:control|probe).*|neg_[a-h]"
     r"|(?:unassigned|deprecated)codeword.*|(?:systemcontrol|falsecode)[-_. ]?\d+|antisense_.+"
-    r"|intergenic_region_\d+|affx[-_.].+|ercc[-_.]\d{5}.*"
-    r"|.*totalseq.*|.*pabo|(?:adt|hto)[-_][a-z].*|.+[-_](?:adt|hto|prot)|(?:hto|hashtag)[-_. ]?\d+"
+    r"|intergenic_region_\d+"
+)
+#: Those, the controls of Affymetrix, spike-ins, and tagged antibodies.
+_NOT_GENE_NAME = (
+    rf"{_CONTROL_PROBE_NAME}|pos_[a-h]|affx[-_.].+|ercc[-_.]\d{{5}}.*"
+    r"|.*totalseq.*|.*pabo|.*\|stabo|(?:adt|hto)[-_][a-z].*|.+[-_](?:adt|hto|prot)|(?:hto|hashtag)[-_. ]?\d+"
     r"|.*igg.*(?:control|ctrl|isotype).*"
 )
 
@@ -36,10 +41,24 @@ def is_gene(var: pd.DataFrame, names: GeneNames) -> np.ndarray:
     genes = np.ones(len(var), dtype=bool)
     for naming in names.namings:
         genes &= ~_matches(naming, _NOT_GENE_NAME)
-    for heading in var.columns:
-        if _TYPE_COLUMN.fullmatch(re.sub("[^a-z]", "", str(heading).lower())):
-            genes &= _is_gene_type(as_text(var[heading]))
+    for types in _type_columns(var):
+        genes &= _is_gene_type(types)
     return genes if genes.any() else ~genes
+
+
+def is_control_probe(var: pd.DataFrame, names: GeneNames) -> np.ndarray:
+    """Flag the negative controls and unused codewords, by the features' types and names."""
+    controls = _matches(names.index, _CONTROL_PROBE_NAME)
+    for types in _type_columns(var):
+        controls = controls | _matches(types, _CONTROL_PROBE)
+    return controls
+
+
+def _type_columns(var: pd.DataFrame) -> list[pd.Index]:
+    headings = [
+        name for name in var.columns if _TYPE_COLUMN.fullmatch(re.sub("[^a-z]", "", str(name).lower()))
+    ]
+    return [as_text(var[heading]) for heading in headings]
 
 
 def _is_gene_type(types: pd.Index) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Several inputs as one AnnData, with a column that says which each cell came from."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import anndata as ad
@@ -12,6 +12,7 @@ from anndata import AnnData
 from scglean._adata.tables import gene_names
 from scglean._calls.messages import InputError, InputWarning
 from scglean._genes.names import GeneNames
+from scglean._io import non_genes
 
 
 def input_names(paths: Sequence[Path]) -> list[str]:
@@ -28,18 +29,21 @@ def input_names(paths: Sequence[Path]) -> list[str]:
     return [f"input{number}" for number in range(1, len(paths) + 1)]
 
 
-def join_inputs(inputs: list[AnnData], names: list[str]) -> tuple[AnnData, str]:
-    """Stack the cells, and return the name of the new column too.
+def join_inputs(inputs: list[AnnData], names: list[str], taken: Collection[str]) -> tuple[AnnData, str]:
+    """Stack the cells, and return the name of the new column too, which is none of ``taken``.
 
     Only the genes that all inputs have are kept: one that an input did not measure is not zero there.
     """
     inputs = _on_shared_genes(inputs, names)
+    other_features = non_genes.keep_shared(inputs)
     column = "batch"
-    while any(column in adata.obs for adata in inputs):
+    while column in taken or any(column in adata.obs for adata in inputs):
         column = f"input_{column}"
     obs = pd.concat([adata.obs for adata in inputs])
     separator = "-" if obs.index.has_duplicates else None
     joined = ad.concat(inputs, merge="same", label=column, keys=names, index_unique=separator)
+    if len(other_features):
+        joined.uns[non_genes.KEY] = other_features
     # concat drops a column that one input lacks, but labels, symbols and feature types count all the same.
     for name in obs.columns.difference(joined.obs.columns):
         joined.obs[name] = obs[name].array if obs[name].dtype != object else pd.Categorical(obs[name])

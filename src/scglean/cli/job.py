@@ -25,7 +25,16 @@ _COLUMNS = ("groupby", "split_by", "batch_key", "condition_key", "covariates")
 #: Options that name a file, which no output may replace.
 _FILES = ("reference", "model", "designable")
 #: The fields of a job that are arguments of ``read``.
-_READ_OPTIONS = ("samples", "sample_column", "genes_in", "worksheet", "decimal", "thousands", "encoding")
+_READ_OPTIONS = (
+    "samples",
+    "sample_column",
+    "genes_in",
+    "worksheet",
+    "samples_worksheet",
+    "decimal",
+    "thousands",
+    "encoding",
+)
 
 
 @dataclass(kw_only=True)
@@ -41,7 +50,9 @@ class Job:
     sample_column: options.SampleColumn = None
     genes_in: options.GenesIn = None
     annotations: options.Annotations = None
+    gene_columns: options.GeneColumns = None
     worksheet: options.Worksheet = None
+    samples_worksheet: options.SamplesWorksheet = None
     decimal: options.Decimal = None
     thousands: options.Thousands = None
     encoding: options.Encoding = None
@@ -140,7 +151,9 @@ class Job:
         # A column of 0 and 1 that is the label must not be taken for a gene that predicts it.
         annotations = list(chain(self.annotations or (), *map(as_names, columns.values())))
         read_options = {name: getattr(self, name) for name in _READ_OPTIONS}
-        self.adata = sg.read(self.inputs, annotations=annotations, **read_options)
+        self.adata = sg.read(
+            self.inputs, annotations=annotations, gene_columns=self.gene_columns or (), **read_options
+        )
         batch_key = self.adata.uns.pop("read", {}).get("batch_key")
         self.say(f"Read {self.adata.n_obs:,} cells or samples and {self.adata.n_vars:,} features")
         for table in (self.adata.obs, self.adata.var):

@@ -12,7 +12,8 @@ Inputs = Annotated[
     Argument(
         exists=True,
         metavar="INPUT",
-        help=".h5ad, Zarr, 10x .h5 or matrix folder, or a table (text, .gz, .xlsx). Several are batches.",
+        help=".h5ad or Zarr; a 10x .h5 or matrix folder; a Xenium, MERSCOPE or CosMx folder; a GEO series "
+        "matrix, GCT or other table (text, .gz, .xlsx). Several are batches.",
     ),
 ]
 Out = Annotated[Path, Option("--out", "-o", metavar="FOLDER", help="Where the outputs go.")]
@@ -55,7 +56,12 @@ NFolds = Annotated[int, Option(min=2, metavar="N", help="Folds of the cross-vali
 
 Samples = Annotated[
     Path | None,
-    Option(exists=True, dir_okay=False, metavar="FILE", help="A sheet with a row for each sample or cell."),
+    Option(
+        exists=True,
+        dir_okay=False,
+        metavar="FILE",
+        help="A sheet with a row for each sample, cell or input; or a CLS file.",
+    ),
 ]
 SampleColumn = Annotated[str | None, Option(metavar="COLUMN", help="The sheet's column of ids.")]
 GenesIn = Annotated[Literal["rows", "columns"] | None, Option(help="Where a table has its genes.")]
@@ -63,7 +69,14 @@ Annotations = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="A table's column of numbers that are not expression. May be repeated."),
 ]
+GeneColumns = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="A table's column that is a gene, however it is headed. May be repeated."),
+]
 Worksheet = Annotated[str | None, Option(metavar="NAME", help="The table's worksheet; by default the first.")]
+SamplesWorksheet = Annotated[
+    str | None, Option(metavar="NAME", help="The sheet's worksheet, in its own workbook or the table's.")
+]
 Decimal = Annotated[Literal[".", ","] | None, Option(help="A table's decimal mark.")]
 Thousands = Annotated[str | None, Option(metavar="MARK", help="A table's thousands mark.")]
 Encoding = Annotated[

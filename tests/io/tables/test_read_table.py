@@ -234,7 +234,7 @@ def test_a_fault_is_named(save, text, sheet, message):
 @pytest.mark.parametrize("name", ["table.xlsx", "table.csv.gz", "table.xls"])
 def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     (tmp_path / name).write_text(CSV)
-    with pytest.raises(ValueError, match=r"is damaged|Save it as CSV"):
+    with pytest.raises(ValueError, match=r"is not what its name says|Save it as CSV"):
         sg.read_table(tmp_path / name)
 
 

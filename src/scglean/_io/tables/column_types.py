@@ -5,14 +5,23 @@ import unicodedata
 
 import pandas as pd
 
+from scglean._calls.messages import InputError
 from scglean._io.tables.files import warn_with_examples
-from scglean._io.tables.layout import MISSING
+from scglean._io.tables.layout import AMBIGUOUS_NUMBER, MISSING
 
 _FORMULA_ERRORS = frozenset(["#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"])
+#: How TCGA and cBioPortal write that a value is not known.
+_NOT_KNOWN = frozenset(
+    ["[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]", "[Discrepancy]"]
+)
 #: A leading zero marks a code, and more than 15 digits would not survive as a float.
 _MEASUREMENT = r"-?(?:0|[1-9]\d{0,14})(?:[.,]\d+(?:[eE][-+]\d\d)?)?"
+#: A space between two digits keeps two numbers apart.
+_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 #: In AA, Aa and aa, the case is the meaning.
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1)+")
+#: A column's only other spelling is a slip if it is rarer than this.
+_MAX_SLIP_SHARE = 0.25
 
 
 def infer_types(table: pd.DataFrame) -> pd.DataFrame:
@@ -21,13 +30,40 @@ def infer_types(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, index=table.index)
 
 
+def require_one_meaning(table: pd.DataFrame) -> None:
+    """Refuse a sheet's column of text that could be read in two ways."""
+    for name, column in table.select_dtypes(["object", "string"]).items():
+        counts = column.dropna().astype(str).str.strip().value_counts().drop(list(MISSING), errors="ignore")
+        labels = counts.index.to_series()
+        if labels.str.fullmatch(_MEASUREMENT).all() and _may_mark_thousands(labels):
+            example = labels[labels.str.contains(",")].iloc[0]
+            raise InputError(
+                f"In the sample sheet's column {name!r}, {example!r} may be a fraction or a count in "
+                "the thousands.",
+                remedy="Write the column with a decimal point, or without a thousands mark.",
+            )
+        is_split_by_case = len(labels) == 2 and labels.str.casefold().nunique() == 1
+        is_merged = is_split_by_case and len(set(_commonest_spellings(labels).values())) == 1
+        if is_merged and counts.min() > max(1, _MAX_SLIP_SHARE * counts.sum()):
+            raise InputError(
+                f"In the sample sheet's column {name!r}, {labels.iloc[0]!r} and {labels.iloc[1]!r} may be "
+                "two groups or two spellings of one.",
+                remedy="Spell them alike, or make them differ by more than case.",
+            )
+
+
+def _may_mark_thousands(numbers: pd.Series) -> bool:
+    with_commas = numbers[numbers.str.contains(",")]
+    return len(with_commas) > 0 and all(map(AMBIGUOUS_NUMBER.fullmatch, with_commas))
+
+
 def _infer_type(column: pd.Series) -> pd.Series:
     if column.dtype != object and not isinstance(column.dtype, pd.StringDtype):
         return column
     text = column.map(lambda cell: " ".join(str(cell).split()), na_action="ignore").astype(object)
-    text = text.where(~text.isin(MISSING | _FORMULA_ERRORS))
+    text = text.where(~text.isin(MISSING | _FORMULA_ERRORS | _NOT_KNOWN))
     known = text.dropna().astype(str)
-    if known.str.fullmatch(_MEASUREMENT).all():
+    if known.str.fullmatch(_MEASUREMENT).all() and not _may_mark_thousands(known):
         numbers = pd.to_numeric(known.str.replace(",", "."))
         # A trailing zero that alone tells 1.1 from 1.10 marks a code too.
         if numbers.nunique() == known.nunique() or (numbers % 1 == 0).all():
@@ -49,7 +85,7 @@ def _commonest_spellings(labels: pd.Series) -> dict[str, str]:
     commonest: dict[str, str] = {}
     spellings = {}
     for label in commonest_first:
-        normalised = unicodedata.normalize("NFKC", label).casefold().replace(" ", "").removesuffix(".")
+        normalised = _SPACE.sub("", unicodedata.normalize("NFKC", label).casefold()).removesuffix(".")
         if _GENOTYPE.fullmatch(normalised):
             normalised = label
         spellings[label] = commonest.setdefault(normalised, label)

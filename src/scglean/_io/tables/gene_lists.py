@@ -9,8 +9,8 @@ import pandas as pd
 
 from scglean._calls.messages import InputError
 from scglean._genes.names import GeneNames
+from scglean._io.formats.gene_panel import read_gene_panel
 from scglean._io.tables.files import TableFile
-from scglean._io.tables.gene_panel import read_gene_panel
 from scglean._io.tables.layout import GENE_HEADING, NUMBER, SUMMARY, Preview, are_descriptions
 
 _MONTH = r"(?:Jan|Feb|M[aä]r|Mrz|Apr|Ma[iy]|Jun|Jul|Aug|Sep|O[ck]t|Nov|De[cz])"

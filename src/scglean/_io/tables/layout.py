@@ -6,12 +6,29 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, takewhile
 
 from scglean._calls.messages import InputError
 
 #: A number in any country's spelling. Which spelling it is, is settled later.
 NUMBER = re.compile(r"[-+−]?(?:[\d.,'’\s]*\d[.,]?(?:e[-+]?\d+)?%?|inf)", re.IGNORECASE)
+#: A number such as 1,234 or 1.234, whose mark could be a decimal mark or a thousands mark.
+AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}(?:[.,]\d{3})+")
 MISSING = frozenset(["", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "NULL", "null", "<NA>"])
+#: Among values, in lower case: those, and what qPCR machines write for a gene that they did not detect.
+NO_VALUE = frozenset(
+    [
+        *map(str.casefold, MISSING),
+        "undetermined",
+        "undet",
+        "undet.",
+        "undetected",
+        "not detected",
+        "no ct",
+        "no cq",
+    ]
+)
 #: HTSeq's and STAR's tallies of the reads that no gene got, and a spreadsheet's sums.
 SUMMARY = (
     r"__\w+|N_(?:unmapped|multimapping|noFeature|ambiguous)|no_feature|ambiguous|too_low_aQual|not_aligned"
@@ -24,7 +41,7 @@ GENE_HEADING = re.compile(
     re.IGNORECASE,
 )
 SAMPLE_HEADING = re.compile(
-    r"#?\W*(?:samples?|cells?|barcodes?|patient|subject|specimen)(?:[\W_]*(?:ids?|names?|barcodes?))?",
+    r"#?\W*(?:samples?|cells?|barcodes?|patient|subject|specimen|entity)(?:[\W_]*(?:ids?|names?|barcodes?|index))?",
     re.IGNORECASE,
 )
 SEPARATORS = "\t;,"
@@ -46,7 +63,7 @@ class Preview:
     @property
     def n_columns(self) -> int:
         """The length of the longest row."""
-        return max(len(row) for row in self.rows)
+        return max((len(row) for row in self.rows), default=0)
 
     @property
     def usual_width(self) -> int:
@@ -59,6 +76,10 @@ class Preview:
 
         return max(n_rows, key=preference, default=0)
 
+    def has_headings(self, headings: list[str]) -> bool:
+        """Tell whether the header has all of these."""
+        return set(headings) <= set(find_header(self, "The table").headings)
+
 
 @dataclass(frozen=True)
 class Header:
@@ -68,13 +89,18 @@ class Header:
     rows_below: list[list[str]]  #: the preview's rows below the header, padded to the same length
     first_line: int  #: the line of the file at which those rows start
 
+    @cached_property
+    def cells_by_column(self) -> list[tuple[str, ...]]:
+        """The cells of ``rows_below``, column by column."""
+        return list(zip(*self.rows_below, strict=True))
 
-def split_preview(lines: list[str], *, is_tab_separated: bool = False) -> Preview:
+
+def split_preview(lines: list[str], separator: str | None = None) -> Preview:
     """Split by the separator that gives the most regular rows. Spaces, as R writes, are the last resort."""
-    if is_tab_separated:
-        return _split(lines, "\t")
-    separators = [separator for separator in SEPARATORS if any(separator in line for line in lines)]
-    candidates = [_split(lines, separator) for separator in separators]
+    if separator is not None:
+        return _split(lines, separator)
+    separators = [mark for mark in SEPARATORS if any(mark in line for line in lines)]
+    candidates = [_split(lines, mark) for mark in separators]
     if all(_regular_share(candidate) < _MIN_REGULAR_SHARE for candidate in candidates):
         candidates.append(_split(lines, " "))
     best = max(candidates, key=lambda candidate: (_regular_share(candidate), _count_numbers(candidate)))
@@ -117,9 +143,8 @@ def _filled_width(row: list[str]) -> int:
 def find_header(preview: Preview, file_name: str) -> Header:
     """Find the first row that is about as wide as the table, and is no title or comment."""
     width = preview.usual_width
-    n_columns = preview.n_columns
-    rows = [row + [""] * (n_columns - len(row)) for row in preview.rows]
-    for position, row in enumerate(rows[:-1]):
+    rows = _padded(preview)
+    for position, row in islice(enumerate(rows[:-1]), _n_attribute_rows(rows), None):
         rows_below = rows[position + 1 :]
         if width <= 1 or not _is_header(row, rows_below, width):
             continue
@@ -132,6 +157,24 @@ def find_header(preview: Preview, file_name: str) -> Header:
     raise InputError(
         f"{file_name} has no header with rows below it, in columns that tabs, commas or semicolons separate."
     )
+
+
+def header_at(preview: Preview, position: int) -> Header:
+    """Take the header from the row where a format has it."""
+    rows = _padded(preview)
+    return Header(rows[position], rows[position + 1 :], preview.end_lines[position])
+
+
+def _padded(preview: Preview) -> list[list[str]]:
+    n_columns = preview.n_columns
+    return [row + [""] * (n_columns - len(row)) for row in preview.rows]
+
+
+def _n_attribute_rows(rows: list[list[str]]) -> int:
+    """Count cBioPortal's ``#`` rows above the header, which are known by the one that gives the types."""
+    commented = list(takewhile(lambda row: row[0].startswith("#"), rows))
+    has_types = any(row[0][1:].strip() in ("STRING", "NUMBER", "BOOLEAN") for row in commented)
+    return len(commented) if has_types else 0
 
 
 def is_name_heading(heading: str) -> bool:

@@ -4,26 +4,37 @@ import pandas as pd
 
 from scglean._calls.messages import InputError, Suggestion
 from scglean._io.tables.layout import GENE_HEADING, NUMBER, SAMPLE_HEADING, is_name_heading
+from scglean._io.tables.options import TableOptions
 from scglean._io.tables.sample_sheet import count_matches, no_match_error
 from scglean._io.tables.values import Body
 
-#: Ensembl, FlyBase, WormBase and Affymetrix ids, and symbols that nearly every table has.
-_GENE = r"(?i:ENS[A-Z]*[GT]\d{6,}.*|FBgn\d+|WBGene\d+|\d+_(?:\w_)?at|ACTB|GAPDH|B2M|MALAT1|RP[LS]\d+|MT-\w+)"
+#: Ids of genes and probes, control probes, and symbols that nearly every table or panel has.
+_GENE = (
+    r"(?i:ENS[A-Z]*[GT]\d{6,}.*|FBgn\d+|WBGene\d+|\d+_(?:\w_)?at|ILMN_\d+|MIMAT\d+|hsa-\w+-.+|cg\d{8}"
+    r"|Blank-\d+|NegPrb\d+|ACTB|GAPDH|B2M|MALAT1|RP[LS]\d+|MT-\w+|A1BG|A2M|TP53|EGFR|KRAS|MYC|ESR1|ERBB2|MKI67"
+    r"|PTPRC|EPCAM|CD3[DEG]|CD8A|ZNF\d+|SLC\d+A\d+|COL\d+A\d)"
+)
+_SYMBOL = r"[A-Z][A-Za-z\d-]+"
 #: Cell barcodes, GEO, SRA, TCGA and GTEx accessions, and alignment files.
 _SAMPLE = r".*[ACGT]{12,}.*|(?:GSM|[SED]RR)\d+.*|(?:TCGA|GTEX)[-.].*|.*\.[bs]am"
 _MAX_NAMES_CHECKED = 50_000
+#: Samples are numbered within a few groups. Even a whole genome has a stem for every ten symbols.
+_MAX_SAMPLE_STEMS = 6
+_MIN_STEM_SHARE = 0.1
 #: A first row of numbers is a header if the sample sheet lists this share of them. Counts match by chance.
 _MIN_LISTED_SHARE = 0.8
 
 
-def find_gene_axis(
-    body: Body, sheet: pd.DataFrame | None, sample_column: str | None, *, rows_have_labels: bool
-) -> str:
+def find_gene_axis(body: Body, options: TableOptions) -> str:
     """Return ``"rows"`` or ``"columns"``, whichever are the genes.
 
     The axis that holds the sheet's ids is the samples'. Failing that, the look of the names, the heading
-    in the corner and ``rows_have_labels`` (the user named a column as the samples' labels) each vote.
+    in the corner and a column that the user named as the samples' labels each vote.
     """
+    if options.genes_in is not None:
+        return options.genes_in
+    sheet = options.sheet
+    sample_column = options.sample_column
     if sheet is not None:
         n_in_columns = count_matches(sheet, body.columns, sample_column)
         n_in_rows = count_matches(sheet, body.rows.index, sample_column)
@@ -37,9 +48,13 @@ def find_gene_axis(
     votes_for_rows = _gene_votes(body.rows.index) - _gene_votes(body.columns)
     if GENE_HEADING.fullmatch(body.corner):
         votes_for_rows += 1
-    if SAMPLE_HEADING.fullmatch(body.corner):
+    # UCSC Xena writes "sample" above its genes, as the heading of the row that it stands in.
+    may_be_xena = body.corner.casefold() == "sample" and (
+        votes_for_rows > 0 or _are_like_symbols(body.rows.index)
+    )
+    if SAMPLE_HEADING.fullmatch(body.corner) and not may_be_xena:
         votes_for_rows -= 1
-    if rows_have_labels:
+    if body.rows.columns.isin(options.annotations).any():
         votes_for_rows -= 1
     if votes_for_rows == 0:
         raise InputError(
@@ -58,11 +73,21 @@ def _gene_votes(names: pd.Index) -> int:
     return int(has_known_gene) - int(is_mostly_samples)
 
 
-def require_header(body: Body, sheet: pd.DataFrame | None, sample_column: str | None, file_name: str) -> None:
+def _are_like_symbols(names: pd.Index) -> bool:
+    """Tell whether names are capitalised words with many stems. Samples are numbered, with a few."""
+    checked = names[:_MAX_NAMES_CHECKED].astype(str)
+    n_stems = checked.str.replace(r"[\d-].*", "", regex=True).nunique()
+    has_many_stems = n_stems > _MAX_SAMPLE_STEMS and n_stems > _MIN_STEM_SHARE * len(checked)
+    return has_many_stems and checked.str.fullmatch(_SYMBOL).mean() > _MIN_LISTED_SHARE
+
+
+def require_header(body: Body, options: TableOptions, file_name: str) -> None:
     """Refuse a table whose first row is a gene's counts, unless the sheet shows them to be ids."""
     if not _looks_like_values(body.corner, body.columns):
         return
-    n_listed = 0 if sheet is None else count_matches(sheet, body.columns, sample_column)
+    n_listed = (
+        0 if options.sheet is None else count_matches(options.sheet, body.columns, options.sample_column)
+    )
     if n_listed < _MIN_LISTED_SHARE * len(body.columns):
         raise InputError(
             f"{file_name} seems to have no header: its first row is {body.corner!r} and numbers.",

@@ -1,8 +1,6 @@
 """Reading a sample sheet, and matching its ids to the samples of a matrix."""
 
 import re
-from os import PathLike
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,26 +8,28 @@ from anndata import AnnData
 
 from scglean._calls.arguments import nearest
 from scglean._calls.messages import Argument, InputError
-from scglean._io.tables.column_types import infer_types
+from scglean._io.tables.column_types import infer_types, require_one_meaning
 from scglean._io.tables.files import TableFile, warn_with_examples
 from scglean._io.tables.layout import find_header
 
-Samples: TypeAlias = str | PathLike[str] | pd.DataFrame
-
 #: The path of an alignment file, as featureCounts heads its columns. The group is the sample's id.
 _ALIGNMENT = re.compile(r"(?:.*[/\\])?(.*?)(?:[._]?Aligned.*|[._]sorted|[._]markdup)*\.(?:bam|sam|cram)")
-#: The name that :func:`read_sheet` gives to a column without a heading.
+#: The name of a column without a heading.
 _UNNAMED_COLUMN = re.compile(r"column \d+")
+#: A second column that holds this share as many of the names could be the ids too.
+_MIN_RIVAL_SHARE = 0.8
 
 
-def read_sheet(samples: Samples, encoding: str | None = None) -> pd.DataFrame:
-    """Return a row for each sample. A file's cells are text; a data frame's index becomes a column."""
-    if isinstance(samples, pd.DataFrame):
-        sheet = samples.rename(columns=str)
-        if isinstance(sheet.index, pd.RangeIndex) or sheet.index.name in sheet:
-            return sheet.reset_index(drop=True)
-        return sheet.reset_index(names=sheet.index.name or "column 1")
-    file = TableFile(samples, encoding)
+def sheet_of_frame(samples: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each sample, with the frame's index as a column."""
+    sheet = samples.rename(columns=str)
+    if isinstance(sheet.index, pd.RangeIndex) or sheet.index.name in sheet:
+        return sheet.reset_index(drop=True)
+    return sheet.reset_index(names=sheet.index.name or "column 1")
+
+
+def sheet_of_file(file: TableFile) -> pd.DataFrame:
+    """Return a row for each sample, as text."""
     header = find_header(file.preview, file.name)
     sheet = file.read_text(header.first_line)
     is_used = [heading != "" or (sheet[column] != "").any() for column, heading in enumerate(header.headings)]
@@ -41,12 +41,18 @@ def read_sheet(samples: Samples, encoding: str | None = None) -> pd.DataFrame:
     return sheet.drop_duplicates().reset_index(drop=True)
 
 
-def with_samples(adata: AnnData, sheet: pd.DataFrame, sample_column: str | None = None) -> AnnData:
-    """Keep the samples that the sheet lists, in the matrix's order, with the sheet's columns in ``obs``."""
+def with_samples(
+    adata: AnnData, sheet: pd.DataFrame, sample_column: str | None, *, may_replace: bool
+) -> AnnData:
+    """Keep the samples that the sheet lists, in the matrix's order, with the sheet's columns in ``obs``.
+
+    Unless the sheet ``may_replace`` them, it must not contradict the columns that the matrix came with.
+    """
     id_column = _find_id_column(sheet, adata.obs_names, sample_column)
     ids = _as_ids(sheet[id_column])
     rows = _locate(ids, adata.obs_names)
     is_listed = rows >= 0
+    _refuse_near_matches(ids.delete(rows[is_listed]), adata.obs_names[~is_listed])
     rows = rows[is_listed]
     is_in_matrix = ids.isin(ids[rows])
 
@@ -64,7 +70,11 @@ def with_samples(adata: AnnData, sheet: pd.DataFrame, sample_column: str | None 
         warn_with_examples(summary, unlisted)
         adata = adata[is_listed].copy()
 
-    labels = infer_types(sheet.iloc[rows].drop(columns=id_column))
+    entries = sheet.iloc[rows].drop(columns=id_column)
+    require_one_meaning(entries)
+    labels = infer_types(entries)
+    if not may_replace:
+        _refuse_contradictions(adata.obs, labels)
     adata.obs_names = pd.Index(ids[rows].tolist())
     # The ids stay a column too: a sheet of patients is split by them.
     if not _UNNAMED_COLUMN.fullmatch(id_column):
@@ -72,6 +82,41 @@ def with_samples(adata: AnnData, sheet: pd.DataFrame, sample_column: str | None 
     for name, values in labels.items():
         adata.obs[name] = values.array
     return adata
+
+
+def rows_of(sheet: pd.DataFrame, names: pd.Index, sample_column: str | None) -> pd.DataFrame:
+    """Return the sheet's row for each name, without the ids. The sheet must list all the names."""
+    listed = with_samples(AnnData(obs=pd.DataFrame(index=names)), sheet, sample_column, may_replace=True)
+    return listed.obs.set_axis(names)
+
+
+def _refuse_near_matches(free_ids: pd.Index, free_names: pd.Index) -> None:
+    """Refuse names that were left unpaired because they could be paired in several ways."""
+    spellings = free_names.map(_normalise_id)
+    free_ids = free_ids.unique()
+    id_spellings = free_ids.map(_normalise_id)
+    contested = spellings[spellings.isin(id_spellings)]
+    if len(contested):
+        raise InputError(
+            f"The sample sheet's ids {free_ids[id_spellings == contested[0]][:5].tolist()} and the matrix's "
+            f"{free_names[spellings == contested[0]][:5].tolist()} could be paired in several ways.",
+            remedy="Spell the ids alike in both.",
+        )
+
+
+def _refuse_contradictions(obs: pd.DataFrame, labels: pd.DataFrame) -> None:
+    """Refuse a column in which the sheet gives a sample another of the same labels than the table does."""
+    for name in labels.columns.intersection(obs.columns):
+        ours = pd.Series(obs[name].to_numpy(dtype=object, na_value=np.nan))
+        theirs = pd.Series(labels[name].to_numpy(dtype=object, na_value=np.nan))
+        differs = (ours != theirs) & ours.isin(theirs.dropna()) & theirs.notna()
+        if differs.any():
+            row = differs.idxmax()
+            raise InputError(
+                f"The {name!r} of {obs.index[row]!r} is {ours[row]!r} in the table, but {theirs[row]!r} in "
+                "the sample sheet.",
+                remedy="Correct one, or rename the sheet's column.",
+            )
 
 
 def count_matches(sheet: pd.DataFrame, names: pd.Index, sample_column: str | None) -> int:
@@ -91,21 +136,25 @@ def no_match_error(sheet: pd.DataFrame, names: pd.Index) -> InputError:
 
 
 def _find_id_column(sheet: pd.DataFrame, names: pd.Index, sample_column: str | None) -> str:
-    """Return the sheet's best column of ids. Equally good ones must agree on every sample's row."""
+    """Return the sheet's best column of ids. Any nearly as good must agree on every sample's row."""
     scores = _score_columns(sheet, names, sample_column)
-    best_score = max(scores.values())
-    best_columns = [column for column, score in scores.items() if score == best_score]
-    rows = _locate(_as_ids(sheet[best_columns[0]]), names)
-    if (rows < 0).all():
+    best = max(scores, key=scores.__getitem__)
+    n_found, is_unique, n_exact = scores[best]
+    if not n_found:
         raise no_match_error(sheet, names)
-    for other in best_columns[1:]:
+    rows = _locate(_as_ids(sheet[best]), names)
+    for other, (other_found, other_unique, other_exact) in scores.items():
+        is_close = other_found >= _MIN_RIVAL_SHARE * n_found and other_exact >= _MIN_RIVAL_SHARE * n_exact
+        if other == best or not is_close or other_unique < is_unique:
+            continue
         other_rows = _locate(_as_ids(sheet[other]), names)
-        if (other_rows != rows).any():
+        is_compared = (other_rows >= 0) & ((rows >= 0) | (other_found == n_found))
+        if (other_rows != rows)[is_compared].any():
             raise InputError(
-                f"The sample sheet's columns {best_columns} could each hold the ids.",
+                f"The sample sheet's columns {[best, other]} could each hold the ids.",
                 remedy=("Pass ", Argument("sample_column"), "."),
             )
-    return best_columns[0]
+    return best
 
 
 def _score_columns(

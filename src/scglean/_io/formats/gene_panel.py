@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from scglean._calls.messages import InputError
-from scglean._io.tables.limits import MAX_PANEL_BYTES, check_limit
+from scglean._io.limits import MAX_PANEL_BYTES, check_limit
 
 
 def read_gene_panel(path: Path) -> list[list[str]]:

@@ -1,7 +1,8 @@
-"""How large a table may be. Each check runs before the memory that it guards is taken."""
+"""How large an input may be. Each check runs before the memory that it guards is taken."""
 
-from io import BufferedIOBase
+import math
 from pathlib import Path
+from typing import IO, Any
 from zipfile import ZipFile
 
 from scglean._calls.messages import InputError
@@ -16,6 +17,8 @@ MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_WORKBOOK_CELLS = 50_000_000
 #: JSON is parsed whole. A panel of 5,000 genes takes a few megabytes.
 MAX_PANEL_BYTES = 100_000_000
+#: A matrix is loaded whole. Larger data are for the library, which reads them block by block.
+MAX_LOADED_BYTES = 128_000_000_000
 
 _BLOCK_BYTES = 2**18
 _CONVERT_TO_H5AD = "Convert it to .h5ad, which has no such limit."
@@ -27,7 +30,7 @@ def check_limit(path: Path, amount: int, maximum: int, unit: str, remedy: str = 
         raise InputError(f"{path.name} is over the limit of {maximum:,} {unit}.", remedy=remedy)
 
 
-def count_lines(path: Path, stream: BufferedIOBase) -> int:
+def count_lines(path: Path, stream: IO[bytes]) -> int:
     """Count the lines in one pass of constant memory, which stops at the first limit that is exceeded.
 
     The expanded bytes are counted too, because gzip does not record a size past 4 GiB.
@@ -51,6 +54,23 @@ def check_shape(path: Path, n_rows: int, n_columns: int) -> None:
     """Refuse a table that is too wide, or too large to hold."""
     check_limit(path, n_columns, MAX_COLUMNS, "columns")
     check_limit(path, n_rows * n_columns, MAX_VALUES, "values")
+
+
+def check_loaded_size(path: Path, n_bytes: int) -> None:
+    """Refuse a matrix whose arrays, by their declared sizes, are too large to load."""
+    remedy = "Open it as a backed .h5ad in Python, where scglean reads it block by block."
+    check_limit(path, n_bytes, MAX_LOADED_BYTES, "bytes when expanded", remedy)
+
+
+def check_store_size(path: Path, root: Any) -> None:
+    """Add up the bytes of an HDF5 or Zarr group from the shapes of its arrays, none of which is read."""
+
+    def n_bytes(node: Any) -> int:
+        if hasattr(node, "shape"):
+            return math.prod(node.shape or ()) * node.dtype.itemsize
+        return sum(n_bytes(node[name]) for name in node)
+
+    check_loaded_size(path, n_bytes(root))
 
 
 def check_workbook(path: Path) -> None:

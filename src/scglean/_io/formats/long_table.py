@@ -1,0 +1,144 @@
+"""A long table: a row for each sample and gene, with one column of values."""
+
+import logging
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scglean._calls.messages import Argument, InputError
+from scglean._io import limits
+from scglean._io.tables.column_roles import ColumnRoles, assign_roles, covariate_columns
+from scglean._io.tables.files import TableFile
+from scglean._io.tables.layout import GENE_HEADING, SAMPLE_HEADING, Header, are_descriptions, find_header
+from scglean._io.tables.options import TableOptions
+from scglean._io.tables.orientation import find_gene_axis
+from scglean._io.tables.plain import as_anndata
+from scglean._io.tables.values import Body, is_summary, read_rows
+
+logger = logging.getLogger(__name__)
+
+_VALUE_HEADING = re.compile(
+    r"(?:(?:raw|norm\w*|log\d*|gene|umi|read|delta)[\W_]*)?"
+    r"(?:values?|counts?|expr(?:ession)?|intensity|abundance|[tc]pm|[fr]pkm|c[tqp]|npx)|RSEC_Adjusted_Molecules",
+    re.IGNORECASE,
+)
+#: What pandas, tidyr and reshape2 call the columns that they make of a wide table's names.
+_MELTED_HEADING = re.compile(r"variable|name|key|var[12]|index|id|assay|detector", re.IGNORECASE)
+#: No long table has more columns. In a wider one, a "gene" beside the samples is what was knocked out.
+_MAX_COLUMNS = 60
+
+
+@dataclass(frozen=True)
+class LongLayout:
+    """The columns of a long table. Several can name the same thing, as a patient and a sample do."""
+
+    header: Header
+    rows: list[int]  #: those that name the genes, or the samples if ``are_rows_genes`` is None
+    columns: list[int]
+    values: list[int]
+    are_rows_genes: bool | None  #: None if the headings do not say
+
+
+def find_layout(file: TableFile, options: TableOptions) -> LongLayout | None:
+    """Return the layout if there are two keys, of which one repeats, and a column of values."""
+    header = find_header(file.preview, file.name)
+    headings = header.headings
+    if len(headings) > _MAX_COLUMNS:
+        return None
+    genes = _headed(headings, GENE_HEADING)
+    samples = _headed(headings, SAMPLE_HEADING)
+    melted = _headed(headings, _MELTED_HEADING)
+    roles = assign_roles(header, options.annotations)
+    not_values = {*genes, *samples, *melted, *covariate_columns(header, roles, ())}
+    values = [
+        column for column in _headed(headings, _VALUE_HEADING) if headings[column] not in options.annotations
+    ]
+    if not values and genes and samples:
+        values = [column for column in roles.numeric if column not in not_values]
+        values = values if len(values) == 1 else []
+    keys = [key for key in (genes, samples) if key] + [[column] for column in melted]
+    if not values or len(keys) < 2:
+        return None
+    rows, columns = keys[:2]
+    if not genes and samples:
+        rows, columns = columns, rows
+    cells = header.cells_by_column
+    if all(len(set(cells[column])) == len(cells[column]) for column in (*rows, *columns)):
+        return None
+    if not samples and all(
+        len(set(cells[column])) > 0.9 * len(cells[column]) for column in (*rows, *columns)
+    ):
+        return None  # ids beside their symbols, of one sample
+    return LongLayout(header, rows, columns, values, True if genes or samples else None)
+
+
+def read(file: TableFile, layout: LongLayout, options: TableOptions) -> AnnData:
+    """Spread the values into a matrix. Other columns go to ``obs`` or ``var``, whichever they describe."""
+    headings = layout.header.headings
+    if len(layout.values) > 1:
+        raise InputError(
+            f"{file.name} has a row for each sample and gene, and its values could be any of "
+            f"{[headings[column] for column in layout.values]}.",
+            remedy=("Name all but one in ", Argument("annotations"), "."),
+        )
+    others = [column for column in range(len(headings)) if column not in layout.values]
+    roles = ColumnRoles(headings, layout.rows[0], others, np.array(layout.values))
+    text, values = read_rows(file, layout.header, roles, options)
+    row_key = _finest(text, layout.rows)
+    column_key = _finest(text, layout.columns)
+    is_kept = (text[[row_key, column_key]] != "").all(axis=1).to_numpy() & ~is_summary(text[row_key])
+    text = text[is_kept]
+    if text.empty:
+        raise InputError(f"{file.name} has no row that names both a sample and a gene.")
+    matrix = _spread(text[row_key], text[column_key], values[is_kept, 0], file)
+    described = text.drop(columns=[row_key, column_key]).rename(columns=headings.__getitem__)
+    described = described.loc[:, (described.columns != "") & ~described.columns.duplicated()]
+    of_columns = _constant_within(described, text[column_key])
+    of_rows = _constant_within(described.drop(columns=of_columns.columns), text[row_key])
+    body = Body(headings[row_key], of_rows, of_columns.index, matrix, of_columns)
+    gene_axis = "rows" if layout.are_rows_genes else find_gene_axis(body, options)
+    return as_anndata(body, gene_axis, file.name)
+
+
+def _headed(headings: list[str], pattern: re.Pattern[str]) -> list[int]:
+    return [column for column, heading in enumerate(headings) if pattern.fullmatch(heading)]
+
+
+def _finest(text: pd.DataFrame, columns: list[int]) -> int:
+    """Return the column that tells most rows apart. Among equals, it is the first that is no description."""
+    return max(columns, key=lambda column: (text[column].nunique(), not are_descriptions(text[column][:200])))
+
+
+def _spread(rows: pd.Series, columns: pd.Series, values: np.ndarray, file: TableFile) -> np.ndarray:
+    """Return the matrix, in order of first appearance. A pair that is not listed is missing, or a zero."""
+    row_codes, row_names = rows.factorize()
+    column_codes, column_names = columns.factorize()
+    limits.check_limit(file.path, len(row_names) * len(column_names), limits.MAX_VALUES, "values")
+    is_repeat = pd.Index(row_codes * len(column_names) + column_codes).duplicated()
+    if is_repeat.any():
+        first = is_repeat.argmax()
+        raise InputError(
+            f"{file.name} has two values for {rows.iloc[first]!r} and {columns.iloc[first]!r}.",
+            remedy="Average the replicates, or give each a sample name of its own.",
+        )
+    shape = (len(row_names), len(column_names))
+    # UMI-tools and Rhapsody list only the molecules that they saw.
+    omits_zeros = (
+        2 * len(values) < shape[0] * shape[1] and ((values >= 1) & (values == np.round(values))).all()
+    )
+    if omits_zeros:
+        logger.info("The table lists only counts above 0, so the pairs that it omits are 0.")
+    matrix = np.full(shape, 0 if omits_zeros else np.nan, dtype=np.float32)
+    matrix[row_codes, column_codes] = values
+    return matrix
+
+
+def _constant_within(table: pd.DataFrame, key: pd.Series) -> pd.DataFrame:
+    """Return a row for each value of the key, with the columns that the key settles."""
+    codes, names = key.factorize()
+    firsts = table[~key.duplicated().to_numpy()]
+    is_constant = (firsts.to_numpy()[codes] == table.to_numpy()).all(axis=0)
+    return firsts.loc[:, is_constant].set_axis(pd.Index(names).rename(None))
