@@ -18,7 +18,12 @@ from benchmarks.harness import save, seconds_of, show
 
 N_CELLS = 1_000_000
 #: The features of 10x's mouse brain run, and its 72 detected genes a cell.
-FEATURES = {"Gene Expression": 248, "Negative Control Probe": 27, "Negative Control Codeword": 41, "Unassigned Codeword": 225}
+FEATURES = {
+    "Gene Expression": 248,
+    "Negative Control Probe": 27,
+    "Negative Control Codeword": 41,
+    "Unassigned Codeword": 225,
+}
 MEAN_GENE_COUNT = 0.45
 MEAN_CONTROL_COUNT = 0.001
 #: The instrument compresses its arrays in chunks of this many values.
@@ -33,11 +38,17 @@ def write_run(folder):
     types = np.repeat(list(FEATURES), list(FEATURES.values()))
     rates = np.where(types == "Gene Expression", MEAN_GENE_COUNT, MEAN_CONTROL_COUNT)
     rates = rates * rng.gamma(2, 0.5, (N_DISTINCT_CELLS, len(types)))
-    counts = sparse.csr_matrix(rng.poisson(rates), dtype=np.int32)[rng.integers(N_DISTINCT_CELLS, size=N_CELLS)]
+    counts = sparse.csr_matrix(rng.poisson(rates), dtype=np.int32)[
+        rng.integers(N_DISTINCT_CELLS, size=N_CELLS)
+    ]
     digits_as_letters = str.maketrans("0123456789abcdef", "abcdefghijklmnop")
     ids = [f"{n:08x}".translate(digits_as_letters) + "-1" for n in rng.choice(2**32, N_CELLS, replace=False)]
     names = np.array([f"F{i}" for i in range(len(types))], dtype="S")
-    arrays = {"data": counts.data, "indices": counts.indices.astype(np.int64), "indptr": counts.indptr.astype(np.int64)}
+    arrays = {
+        "data": counts.data,
+        "indices": counts.indices.astype(np.int64),
+        "indptr": counts.indptr.astype(np.int64),
+    }
     arrays |= {"shape": np.array(counts.shape[::-1]), "barcodes": np.array(ids, dtype="S")}
     arrays |= {"features/name": names, "features/id": names, "features/feature_type": types.astype("S")}
     for name in ("parquet", "csv"):
@@ -52,7 +63,9 @@ def write_run(folder):
         cells[name] = rng.uniform(0, 10_000, N_CELLS)
     for name in ("transcript", "control_probe", "control_codeword", "unassigned_codeword", "total"):
         cells[f"{name}_counts"] = rng.poisson(100 if name in ("transcript", "total") else 0.05, N_CELLS)
-    cells["segmentation_method"] = rng.choice(["Segmented by boundary stain", "Segmented by interior stain"], N_CELLS)
+    cells["segmentation_method"] = rng.choice(
+        ["Segmented by boundary stain", "Segmented by interior stain"], N_CELLS
+    )
     cells.to_parquet(folder / "parquet/cells.parquet")
     cells.to_csv(folder / "csv/cells.csv.gz", index=False, compression={"method": "gzip", "compresslevel": 1})
 
@@ -68,7 +81,9 @@ def speeds(folder):
         "sg.read, cells.parquet": lambda: sg.read(folder / "parquet"),
         "sg.read, only cells.csv.gz": lambda: sg.read(folder / "csv"),
     }
-    times = pd.DataFrame([{name: seconds_of(read) for name, read in readers.items()} for _ in range(N_REPEATS)])
+    times = pd.DataFrame(
+        [{name: seconds_of(read) for name, read in readers.items()} for _ in range(N_REPEATS)]
+    )
     for name, seconds in times.min().items():
         yield {"reader": name, "seconds": seconds, "times_scanpy": seconds / times.min().iloc[0]}
 
