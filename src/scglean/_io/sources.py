@@ -20,8 +20,8 @@ from scglean._io.tables.options import TableOptions
 logger = logging.getLogger(__name__)
 
 _XENIUM = re.compile(rf"(.*){xenium.MATRIX_WORD}([^.]*)\.h5")
-_MERSCOPE = re.compile(rf"(.*){merscope.MATRIX_WORD}([^.]*)\.csv{COMPRESSED}")
-_COSMX = re.compile(rf"(.*){cosmx.MATRIX_WORD}([^.]*)\.csv{COMPRESSED}")
+_MERSCOPE = re.compile(rf"(.*){merscope.MATRIX_WORD}([^.]*)\.csv{COMPRESSED}", re.IGNORECASE)
+_COSMX = re.compile(rf"(.*){cosmx.MATRIX_WORD}([^.]*)\.csv{COMPRESSED}", re.IGNORECASE)
 _CELL_RANGER = re.compile(r"(.*?)(?:(?:feature|gene|probe)_bc_)?matri(?:x|ces)(?:_h5)?(.*)\.h5")
 #: The files that a folder is searched for, the best form of a sample first. The groups name the sample.
 _MATRICES = [_XENIUM, _MERSCOPE, _COSMX, matrix_market.MATRIX, _CELL_RANGER]

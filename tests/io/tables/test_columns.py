@@ -50,6 +50,12 @@ def test_a_covariate_in_a_row_and_samples_that_are_named_like_one(save):
     assert adata.obs.to_dict("list") == {"age": [61.3, 45, 50], "KPS": [9, 8, 7]}
 
 
+def test_rows_of_labels_below_the_header(save):
+    adata = sg.read(save(",a,b\nage,50,61\ngroup,sick,well\nX,1,2\nY,3,4\n"))
+    assert adata.obs.to_dict("list") == {"age": [50, 61], "group": ["sick", "well"]}
+    assert_array_equal(adata.X, [[1, 3], [2, 4]])
+
+
 def test_the_statistics_of_a_gene_are_not_samples(save):
     adata = sg.read(save("gene,baseMean,log2FoldChange,padj,a,b\nCD4,1.5,2,0.01,1,2\nLYZ,3.5,1,0.5,3,4\n"))
     assert adata.obs_names.tolist() == ["a", "b"]

@@ -53,6 +53,8 @@ def rows(template):
     "text",
     [
         "T cells,Others\nCD3E,NA\n,SEPT2\n,HLA-DRA\n",
+        "Our markers\n\nT,B,NK,Other\nCD3E,NA,SEPT2,HLA-DRA\n",
+        "sep=;\nT;B;note\nCD3E;SEPT2;ok\nNA;HLA-DRA;ok\n",
         ",0,1\n0,CD3E,SEPT2\n1,NA,HLA-DRA\n",
         "T_n,T_p,B_n,B_p\nCD3E,0.1,SEPT2,1e-9\nNA,0.2,HLA-DRA,0.3\n",
         ",group,names,scores\n" + rows("{i},T,{gene},2.5"),

@@ -16,7 +16,6 @@ from scglean._io import limits
 from scglean._io.compression import COMPRESSED, expanded
 from scglean._io.damage import explaining_damage
 from scglean._io.tables.files import TableFile, warn_with_examples
-from scglean._io.tables.layout import find_header
 
 logger = logging.getLogger(__name__)
 
@@ -25,18 +24,20 @@ def file_beside(matrix: Path, matrix_word: str, table_word: str) -> Path | None:
     """Find the table whose name differs from the matrix's by one word. Parquet reads fastest, so is first."""
     before, word, after = matrix.name.partition(matrix_word)
     stem = re.escape(before + table_word + after.partition(".")[0])
-    pattern = re.compile(rf"{stem}\.(?:parquet|csv{COMPRESSED})")
+    pattern = re.compile(rf"{stem}\.(?:parquet|csv{COMPRESSED})", re.IGNORECASE)
     tables = sorted(file for file in matrix.parent.iterdir() if word and pattern.fullmatch(file.name))
     if not tables:
         logger.info("No table of cells is beside %s, so they have no positions.", matrix.name)
     return max(tables, key=lambda file: file.suffix == ".parquet", default=None)
 
 
-def read_cell_table(path: Path, ids: Collection[str], encoding: str | None) -> pd.DataFrame:
+def read_cell_table(
+    path: Path, ids: Collection[str], position: list[str], encoding: str | None
+) -> pd.DataFrame:
     """Read the table. The columns ``ids`` are text, and those without a value are left out."""
     table = _read_parquet(path) if path.suffix == ".parquet" else _read_csv(path, ids, encoding)
     columns = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
+    for name, column in zip(respelt(table.column_names, [*ids, *position]), table.columns, strict=True):
         if name in ids:
             columns[name] = column.cast(pa.string()).fill_null("")
         elif (
@@ -45,7 +46,19 @@ def read_cell_table(path: Path, ids: Collection[str], encoding: str | None) -> p
             columns[name] = column
         elif name and column.null_count < len(column) and not pa.types.is_nested(column.type):
             columns[name] = column.cast(pa.string()).dictionary_encode()
+    if not columns:
+        raise InputError(f"{path.name} lists no cells.")
     return pa.table(columns).to_pandas(deduplicate_objects=False)
+
+
+def respelt(headings: Collection[str], usual: Collection[str]) -> list[str]:
+    """Give the usual spelling to each heading that differs from one of them by case or punctuation."""
+
+    def letters(heading: str) -> str:
+        return re.sub(r"[\W_]", "", heading).casefold()
+
+    lacking = {letters(heading): heading for heading in usual if heading not in headings}
+    return [lacking.pop(letters(heading), heading) for heading in headings]
 
 
 def _read_parquet(path: Path) -> pa.Table:
@@ -61,12 +74,15 @@ def _read_parquet(path: Path) -> pa.Table:
 def _read_csv(path: Path, ids: Collection[str], encoding: str | None) -> pa.Table:
     """Parse with Arrow, which takes a million cells in a fraction of pandas' time."""
     file = TableFile(path, encoding)
-    header = find_header(file.preview, file.name)
+    header = file.header
     has_commas = any(re.fullmatch(r"-?\d+,\d+", cell) for row in header.rows_below for cell in row)
     reading = csv.ReadOptions(
-        column_names=header.headings, skip_rows=header.first_line, encoding=encoding or "utf8"
+        column_names=respelt(header.headings, ids), skip_rows=header.first_line, encoding=encoding or "utf8"
     )
-    parsing = csv.ParseOptions(delimiter=file.preview.separator)
+    parsing = csv.ParseOptions(
+        delimiter=file.preview.separator,
+        invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+    )
     converting = csv.ConvertOptions(
         column_types=dict.fromkeys(ids, pa.string()),
         decimal_point="," if has_commas else ".",
@@ -75,7 +91,7 @@ def _read_csv(path: Path, ids: Collection[str], encoding: str | None) -> pa.Tabl
     try:
         with expanded(path) as stream:
             return csv.read_csv(stream, reading, parsing, converting)
-    except pa.ArrowInvalid as error:
+    except (pa.ArrowInvalid, UnicodeError) as error:
         raise InputError(
             f"{file.name} is not a regular table: {error}.", remedy="Use the file as the instrument wrote it."
         ) from None
@@ -102,6 +118,8 @@ def add_cell_table(adata: AnnData, cells: pd.DataFrame, position: list[str], pat
                 remedy="Use the file as the instrument wrote it.",
             )
         adata.obsm["spatial"] = cells[position].to_numpy(dtype=np.float64)
+    else:
+        warn_with_examples(f"The table of cells lacks the columns {position}, so they have no positions.")
     for name in cells.columns.difference([*position, *adata.obs.columns], sort=False):
         adata.obs[name] = cells[name].array
 

@@ -10,7 +10,7 @@ from anndata import AnnData
 from scglean._calls.messages import InputError
 from scglean._io.tables.column_roles import ColumnRoles
 from scglean._io.tables.files import TableFile
-from scglean._io.tables.layout import SEPARATORS, Header, header_at
+from scglean._io.tables.layout import SEPARATORS, first_row_as_header, without_first_rows
 from scglean._io.tables.options import TableOptions
 from scglean._io.tables.plain import as_anndata
 from scglean._io.tables.values import as_body, read_rows
@@ -32,20 +32,20 @@ def read(file: TableFile, options: TableOptions) -> AnnData:
     table = file.from_line(header_line, separator, n_more_lines=n_sample_fields)
     if len(table.preview.rows) <= 1 + n_sample_fields:
         raise _size_error(file, n_genes, 0, "genes")
-    headings = header_at(table.preview, 0).headings
+    header = first_row_as_header(table.preview)
+    headings = header.headings
     n_leading = 1 + n_gene_fields
     n_headed = sum(heading != "" for heading in headings[n_leading:])
     if n_headed != n_samples:
         raise _size_error(file, n_samples, n_headed, "samples")
-    below_fields = header_at(table.preview, n_sample_fields)
-    header = Header(headings, below_fields.rows_below, below_fields.first_line)
+    fields = header.rows_below[:n_sample_fields]
+    header = without_first_rows(table.preview, header, n_sample_fields)
     roles = ColumnRoles.with_leading_text(headings, n_leading)
     text, values = read_rows(table, header, roles, options, has_decimal_points=True)
     n_named = (text[0] != "").sum()
     if n_named != n_genes and len(text) != n_genes:
         raise _size_error(file, n_genes, n_named, "genes")
     body = as_body(text, values, roles, file.name)
-    fields = header_at(table.preview, 0).rows_below[:n_sample_fields]
     samples = pd.DataFrame({row[0]: row[n_leading:] for row in fields if row[0]}, index=headings[n_leading:])
     samples = samples[samples.index.isin(body.columns)]
     body = replace(body, rows=_without_gaps(body.rows), column_annotations=_without_gaps(samples))

@@ -13,7 +13,7 @@ from scglean._io import limits
 from scglean._io.damage import damaged, explaining_damage
 from scglean._io.tables.column_roles import ColumnRoles
 from scglean._io.tables.files import TableFile
-from scglean._io.tables.layout import header_at
+from scglean._io.tables.layout import first_row_as_header
 from scglean._io.tables.options import TableOptions
 from scglean._io.tables.plain import as_anndata
 from scglean._io.tables.values import as_body, read_rows
@@ -43,7 +43,7 @@ def read(file: TableFile, options: TableOptions) -> AnnData:
             f"{file.name} describes {len(samples)} samples but holds no values, as is usual for sequencing.",
             remedy=("Download the series' table of counts, and pass this file as ", Argument("samples"), "."),
         )
-    header = header_at(table.preview, 0)
+    header = first_row_as_header(table.preview)
     roles = ColumnRoles.with_leading_text(header.headings, 1)
     text, values = read_rows(table, header, roles, options, has_decimal_points=True)
     if _TABLE_END not in text[0].tail().tolist():

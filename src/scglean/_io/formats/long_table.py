@@ -11,8 +11,9 @@ from anndata import AnnData
 from scglean._calls.messages import Argument, InputError
 from scglean._io import limits
 from scglean._io.tables.column_roles import ColumnRoles, assign_roles, covariate_columns
+from scglean._io.tables.column_types import normalised_label
 from scglean._io.tables.files import TableFile
-from scglean._io.tables.layout import GENE_HEADING, SAMPLE_HEADING, Header, are_descriptions, find_header
+from scglean._io.tables.layout import GENE_HEADING, SAMPLE_HEADING, Header, are_descriptions
 from scglean._io.tables.options import TableOptions
 from scglean._io.tables.orientation import find_gene_axis
 from scglean._io.tables.plain import as_anndata
@@ -44,7 +45,7 @@ class LongLayout:
 
 def find_layout(file: TableFile, options: TableOptions) -> LongLayout | None:
     """Return the layout if there are two keys, of which one repeats, and a column of values."""
-    header = find_header(file.preview, file.name)
+    header = file.header
     headings = header.headings
     if len(headings) > _MAX_COLUMNS:
         return None
@@ -98,6 +99,11 @@ def read(file: TableFile, layout: LongLayout, options: TableOptions) -> AnnData:
     described = described.loc[:, (described.columns != "") & ~described.columns.duplicated()]
     of_columns = _constant_within(described, text[column_key])
     of_rows = _constant_within(described.drop(columns=of_columns.columns), text[row_key])
+    left_out = described.columns.difference([*of_rows.columns, *of_columns.columns])
+    if len(left_out):
+        logger.info(
+            "These columns vary within a sample and within a gene, and are left out: %s.", ", ".join(left_out)
+        )
     body = Body(headings[row_key], of_rows, of_columns.index, matrix, of_columns)
     gene_axis = "rows" if layout.are_rows_genes else find_gene_axis(body, options)
     return as_anndata(body, gene_axis, file.name)
@@ -139,6 +145,10 @@ def _spread(rows: pd.Series, columns: pd.Series, values: np.ndarray, file: Table
 def _constant_within(table: pd.DataFrame, key: pd.Series) -> pd.DataFrame:
     """Return a row for each value of the key, with the columns that the key settles."""
     codes, names = key.factorize()
-    firsts = table[~key.duplicated().to_numpy()]
-    is_constant = (firsts.to_numpy()[codes] == table.to_numpy()).all(axis=0)
-    return firsts.loc[:, is_constant].set_axis(pd.Index(names).rename(None))
+    is_first = ~key.duplicated().to_numpy()
+    is_constant = []
+    for _, column in table.items():
+        cell_codes, cells = column.factorize()
+        labels = cells.map(normalised_label).factorize()[0][cell_codes]
+        is_constant.append((labels[is_first][codes] == labels).all())
+    return table.loc[is_first, is_constant].set_axis(pd.Index(names).rename(None))

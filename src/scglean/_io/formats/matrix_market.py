@@ -97,15 +97,24 @@ def _read_banner(path: Path) -> tuple[int, int, int]:
 
 
 class _Bounded:
-    """A stream that ends in an error once it is longer than its declared entries can be."""
+    """A stream that is no longer than its declared entries can be, and that SciPy's parser survives.
+
+    That parser crashes the process on a NUL byte, and on a last line that has stray text and no end.
+    """
 
     def __init__(self, path: Path, stream: IO[bytes], n_entries: int) -> None:
         self._path = path
         self._stream = stream
+        self._ending = b"\n"
         self._n_bytes_left = limits.MAX_LINE_BYTES + n_entries * _MAX_ENTRY_CHARACTERS
 
     def read(self, size: int) -> bytes:
         block = self._stream.read(size)
+        if not block:
+            block = self._ending
+            self._ending = b""
+        if b"\0" in block:
+            raise damaged(self._path, "it has NUL bytes")
         self._n_bytes_left -= len(block)
         if self._n_bytes_left < 0:
             raise damaged(self._path, "it is far longer than the entries that it declares")

@@ -13,7 +13,7 @@ _TARGET = r"^([^|]+)\|[^|]+\|(?!\w+AbO$)[^|]+$"
 
 def matches(file: TableFile) -> bool:
     """Whether the header has Rhapsody's heading of the cells."""
-    return file.preview.has_headings(["Cell_Index"])
+    return "Cell_Index" in file.header.headings
 
 
 def read(file: TableFile, options: TableOptions) -> AnnData:

@@ -9,6 +9,7 @@ from anndata import AnnData
 from scglean._io.formats.cell_tables import add_cell_table, file_beside, read_cell_table, require_columns
 
 MATRIX_WORD = "cell_feature_matrix"
+_POSITION = ["x_centroid", "y_centroid"]
 
 
 def read_xenium(path: Path, read_counts: Callable[[], AnnData], encoding: str | None) -> AnnData:
@@ -17,7 +18,7 @@ def read_xenium(path: Path, read_counts: Callable[[], AnnData], encoding: str | 
     if table is None:
         return read_counts()
     with ThreadPoolExecutor(1) as pool:
-        reading = pool.submit(read_cell_table, table, ["cell_id"], encoding)
+        reading = pool.submit(read_cell_table, table, ["cell_id"], _POSITION, encoding)
         adata = read_counts()
         cells = reading.result()
     require_columns(cells, ["cell_id"], table)
@@ -27,5 +28,5 @@ def read_xenium(path: Path, read_counts: Callable[[], AnnData], encoding: str | 
         cells.index = prefix + cells["cell_id"].str.removeprefix(prefix)
     else:
         cells.index = cells.pop("cell_id")
-    add_cell_table(adata, cells, ["x_centroid", "y_centroid"], table)
+    add_cell_table(adata, cells, _POSITION, table)
     return adata

@@ -15,7 +15,7 @@ _NOT_KNOWN = frozenset(
     ["[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]", "[Discrepancy]"]
 )
 #: A leading zero marks a code, and more than 15 digits would not survive as a float.
-_MEASUREMENT = r"-?(?:0|[1-9]\d{0,14})(?:[.,]\d+(?:[eE][-+]\d\d)?)?"
+_MEASUREMENT = r"-?(?:0|[1-9][0-9]{0,14})(?:[.,][0-9]+(?:[eE][-+][0-9]{2})?)?"
 #: A space between two digits keeps two numbers apart.
 _SPACE = re.compile(r"(?<!\d) | (?!\d)")
 #: In AA, Aa and aa, the case is the meaning.
@@ -85,8 +85,11 @@ def _commonest_spellings(labels: pd.Series) -> dict[str, str]:
     commonest: dict[str, str] = {}
     spellings = {}
     for label in commonest_first:
-        normalised = _SPACE.sub("", unicodedata.normalize("NFKC", label).casefold()).removesuffix(".")
-        if _GENOTYPE.fullmatch(normalised):
-            normalised = label
-        spellings[label] = commonest.setdefault(normalised, label)
+        spellings[label] = commonest.setdefault(normalised_label(label), label)
     return spellings
+
+
+def normalised_label(label: str) -> str:
+    """Return what all the spellings of one label have in common."""
+    normalised = _SPACE.sub("", unicodedata.normalize("NFKC", label).casefold()).removesuffix(".")
+    return label if _GENOTYPE.fullmatch(normalised) else normalised

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from io import StringIO
 from itertools import islice
 from os import PathLike
@@ -18,7 +19,7 @@ from scglean._calls.messages import Argument, InputError, InputWarning, Suggesti
 from scglean._io import limits
 from scglean._io.compression import expanded, expanded_name
 from scglean._io.refusals import check_readable
-from scglean._io.tables.layout import SEPARATORS, split_preview
+from scglean._io.tables.layout import SEPARATORS, Header, find_header, split_preview
 from scglean._io.tables.workbooks import is_workbook, worksheet_as_text
 
 #: The layout is told from this many lines, or from fewer if they are very long.
@@ -84,6 +85,11 @@ class TableFile:
         self._split_preview(0, "\t" if is_workbook(self.path) else None, _MAX_PREVIEW_LINES)
         if not self.preview.rows:
             raise InputError(f"{self.name} is empty.")
+
+    @cached_property
+    def header(self) -> Header:
+        """The header of a file whose format does not say where it is."""
+        return find_header(self.preview, self.name)
 
     def from_line(self, first_line: int, separator: str, *, n_more_lines: int = 0) -> "TableFile":
         """Return the file with its preview taken where the format says that the table starts."""

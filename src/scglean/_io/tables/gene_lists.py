@@ -23,6 +23,8 @@ _FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
 _MAX_HEADER_ROWS = 10
 #: Under such a heading, one cell can list all the markers of a type.
 _PLURAL_HEADING = re.compile(r".*(?:genes|markers|symbols)", re.IGNORECASE)
+#: A type's markers are distinct, but for a slip.
+_MIN_DISTINCT_SHARE = 0.8
 #: One word with a letter in it. Ids are left out, since they stand beside symbols and name the same genes.
 _SYMBOL = r"(?!ENS[A-Z]*[GT]\d|[A-Z]+:\d|[NX][MR]_\d)(?=.*[A-Za-z])\S+"
 
@@ -127,6 +129,7 @@ def _unheaded_columns(
     cells: pd.DataFrame, known: GeneNames | None, *, is_below_header: bool
 ) -> list[list[str]]:
     """Return all the genes of a table with a column for each type, and otherwise each column of names."""
+    cells = cells.iloc[_n_titles(cells) :]
     filled = {column: names[names != ""] for column, names in cells.iloc[1:].items()}
     filled = {column: names for column, names in filled.items() if len(names)}
     numeric = [column for column, names in filled.items() if names.str.fullmatch(NUMBER).all()]
@@ -140,12 +143,22 @@ def _unheaded_columns(
     ):
         cells = cells.iloc[1:]  # a word above numbers is a heading
         is_below_header = True
-    readings = [cells[column].tolist() for column in [*worded, *numeric]]
-    hold_symbols = all(filled[c].is_unique and filled[c].str.fullmatch(_SYMBOL).all() for c in worded)
-    if len(worded) == 1 or not hold_symbols:
-        return readings
-    if known is not None and sum(_share_known(filled[column], known) > 0 for column in worded) < 2:
-        return readings  # the genes stand beside their types
-    starts_with_genes = known is not None and _share_known(cells[worded].iloc[0], known) == 1
-    genes = cells[worded] if is_below_header or starts_with_genes else cells[worded].iloc[1:]
-    return [genes.to_numpy().ravel(order="F").tolist()]
+    of_types = [column for column in worded if _holds_symbols(filled[column])]
+    n_known = len(of_types) if known is None else sum(_share_known(filled[c], known) > 0 for c in of_types)
+    if n_known < 2:
+        return [cells[column].tolist() for column in [*worded, *numeric]]
+    starts_with_genes = known is not None and _share_known(cells[of_types].iloc[0], known) >= 0.5
+    genes = cells[of_types] if is_below_header or starts_with_genes else cells[of_types].iloc[1:]
+    return [[name for name in genes.to_numpy().ravel(order="F") if " " not in name]]
+
+
+def _n_titles(cells: pd.DataFrame) -> int:
+    """Count the rows, above a table of several columns, that are titles and cannot be genes."""
+    widths = (cells != "").sum(axis=1).to_numpy()
+    is_title = (2 * widths <= widths.max(initial=0)) & ~cells[0].str.fullmatch(r"[\w.-]+").to_numpy()
+    return int(is_title.cumprod().sum())
+
+
+def _holds_symbols(names: pd.Series) -> bool:
+    """Tell a column of genes from one of types, which repeat, and from one of descriptions or ids."""
+    return names.nunique() > _MIN_DISTINCT_SHARE * len(names) and names.str.fullmatch(_SYMBOL).mean() >= 0.5

@@ -76,10 +76,6 @@ class Preview:
 
         return max(n_rows, key=preference, default=0)
 
-    def has_headings(self, headings: list[str]) -> bool:
-        """Tell whether the header has all of these."""
-        return set(headings) <= set(find_header(self, "The table").headings)
-
 
 @dataclass(frozen=True)
 class Header:
@@ -159,10 +155,16 @@ def find_header(preview: Preview, file_name: str) -> Header:
     )
 
 
-def header_at(preview: Preview, position: int) -> Header:
-    """Take the header from the row where a format has it."""
+def first_row_as_header(preview: Preview) -> Header:
+    """Take the header from where a format has it."""
     rows = _padded(preview)
-    return Header(rows[position], rows[position + 1 :], preview.end_lines[position])
+    return Header(rows[0], rows[1:], preview.end_lines[0])
+
+
+def without_first_rows(preview: Preview, header: Header, n_rows: int) -> Header:
+    """Return the header as if the first rows below it were not there."""
+    rows_below = header.rows_below[n_rows:]
+    return Header(header.headings, rows_below, preview.end_lines[-1 - len(rows_below)])
 
 
 def _padded(preview: Preview) -> list[list[str]]:

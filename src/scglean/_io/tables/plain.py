@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from scglean._io.tables.column_types import infer_types
 from scglean._io.tables.covariates import is_covariate, require_clear_columns
 from scglean._io.tables.files import TableFile, warn_with_examples
 from scglean._io.tables.gene_lists import dates_among
-from scglean._io.tables.layout import Header, find_header
+from scglean._io.tables.layout import NUMBER, Header, without_first_rows
 from scglean._io.tables.options import TableOptions
 from scglean._io.tables.orientation import find_gene_axis, require_header, require_row_names
 from scglean._io.tables.values import Body, as_body, read_rows
@@ -29,16 +30,16 @@ _ROUNDED_ID = re.compile(r"\d[.,]?\d*E\+\d\d")
 
 def read_plain(file: TableFile, options: TableOptions) -> AnnData:
     """Read a table with its genes in rows or in columns, and with any annotations on either side."""
-    header = find_header(file.preview, file.name)
+    header, label_rows = _split_label_rows(file, options)
     covariates = [] if options.genes_in == "rows" else _covariates(header, options)
     body = _read_body(file, header, options, covariates)
     require_header(body, options, file.name)
-    gene_axis = find_gene_axis(body, options)
+    gene_axis = "rows" if label_rows else find_gene_axis(body, options)
     if gene_axis == "rows":
         if covariates:  # samples that are called "treated" or "day"
             body = _read_body(file, header, options, ())
         require_row_names(body, "gene", file.name)
-        return as_anndata(_without_covariate_rows(body, options), "rows", file.name)
+        return as_anndata(_without_covariate_rows(body, label_rows, options), "rows", file.name)
     if options.sheet is None:  # a sheet vouches for the samples' ids
         require_row_names(body, "sample", file.name)
     if all(is_covariate(name) and name not in options.gene_columns for name in body.columns):
@@ -53,8 +54,25 @@ def read_plain(file: TableFile, options: TableOptions) -> AnnData:
 
 def read_cells_in_rows(file: TableFile, options: TableOptions) -> Body:
     """Read an instrument's table, which is known to have a row for each cell."""
-    header = find_header(file.preview, file.name)
+    header = file.header
     return _read_body(file, header, options, [*_covariates(header, options), "fov", "cell_ID"])
+
+
+def _split_label_rows(file: TableFile, options: TableOptions) -> tuple[Header, dict[str, dict[str, str]]]:
+    """Take the rows that describe the samples, such as ``group``, from just below the header.
+
+    One of them must be without numbers, since samples in rows can have such names too.
+    """
+    header = file.header
+
+    def is_label(row: list[str]) -> bool:
+        return row[0] in options.annotations or is_covariate(row[0])
+
+    rows = list(takewhile(is_label, header.rows_below[:-1]))
+    if options.genes_in == "columns" or all(any(map(NUMBER.fullmatch, row)) for row in rows):
+        return header, {}
+    labels = {row[0]: dict(zip(header.headings, row, strict=True)) for row in rows}
+    return without_first_rows(file.preview, header, len(rows)), labels
 
 
 def _covariates(header: Header, options: TableOptions) -> list[str]:
@@ -76,18 +94,17 @@ def _read_body(file: TableFile, header: Header, options: TableOptions, covariate
     return as_body(text, values, roles, file.name)
 
 
-def _without_covariate_rows(body: Body, options: TableOptions) -> Body:
-    """Move the rows of numbers that describe the samples out from among the genes."""
+def _without_covariate_rows(body: Body, label_rows: dict[str, dict[str, str]], options: TableOptions) -> Body:
+    """Annotate the samples with the labels, and with any rows among the genes that describe them."""
     names = body.rows.index
     is_moved = names.isin(options.annotations) | np.array([is_covariate(name) for name in names])
-    is_moved &= ~names.isin(options.gene_columns)
-    if not is_moved.any() or is_moved.all():
+    is_moved &= ~names.isin(options.gene_columns) & ~is_moved.all()
+    annotations = {name: [labels[sample] for sample in body.columns] for name, labels in label_rows.items()}
+    for name, row in zip(names[is_moved], body.values[is_moved], strict=True):
+        annotations[name] = [np.format_float_positional(value, trim="-") for value in row]
+    if not annotations:
         return body
-    _log_covariates(names[is_moved])
-    annotations = {
-        name: [np.format_float_positional(value, trim="-") for value in row]
-        for name, row in zip(names[is_moved], body.values[is_moved], strict=True)
-    }
+    _log_covariates(annotations)
     of_samples = pd.DataFrame(annotations, index=body.columns)
     return replace(
         body, rows=body.rows[~is_moved], values=body.values[~is_moved], column_annotations=of_samples

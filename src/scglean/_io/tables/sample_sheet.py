@@ -10,7 +10,6 @@ from scglean._calls.arguments import nearest
 from scglean._calls.messages import Argument, InputError
 from scglean._io.tables.column_types import infer_types, require_one_meaning
 from scglean._io.tables.files import TableFile, warn_with_examples
-from scglean._io.tables.layout import find_header
 
 #: The path of an alignment file, as featureCounts heads its columns. The group is the sample's id.
 _ALIGNMENT = re.compile(r"(?:.*[/\\])?(.*?)(?:[._]?Aligned.*|[._]sorted|[._]markdup)*\.(?:bam|sam|cram)")
@@ -30,7 +29,7 @@ def sheet_of_frame(samples: pd.DataFrame) -> pd.DataFrame:
 
 def sheet_of_file(file: TableFile) -> pd.DataFrame:
     """Return a row for each sample, as text."""
-    header = find_header(file.preview, file.name)
+    header = file.header
     sheet = file.read_text(header.first_line)
     is_used = [heading != "" or (sheet[column] != "").any() for column, heading in enumerate(header.headings)]
     sheet = sheet.loc[:, is_used]
