@@ -28,7 +28,7 @@ _CONTROL_PROBE_NAME = (
 _NOT_GENE_NAME = (
     rf"{_CONTROL_PROBE_NAME}|pos_[a-h]|affx[-_.].+|ercc[-_.]\d{{5}}.*"
     r"|.*totalseq.*|.*pabo|.*\|stabo|(?:adt|hto)[-_][a-z].*|.+[-_](?:adt|hto|prot)|(?:hto|hashtag)[-_. ]?\d+"
-    r"|.*igg.*(?:control|ctrl|isotype).*"
+    r"|.*igg.{0,50}(?:control|ctrl|isotype).*"
 )
 
 

@@ -15,6 +15,8 @@ MAX_LINE_BYTES = 8_000_000
 #: Every cell of a workbook passes through a Python object, at ten times the cost of one in text.
 MAX_WORKBOOK_BYTES = 1_000_000_000
 MAX_WORKBOOK_CELLS = 50_000_000
+#: Each becomes a column of ``obs``. GEO and GCT files have dozens.
+MAX_SAMPLE_FIELDS = 2000
 #: JSON is parsed whole. A panel of 5,000 genes takes a few megabytes.
 MAX_PANEL_BYTES = 100_000_000
 #: A matrix is loaded whole. Larger data are for the library, which reads them block by block.
@@ -54,6 +56,13 @@ def check_shape(path: Path, n_rows: int, n_columns: int) -> None:
     """Refuse a table that is too wide, or too large to hold."""
     check_limit(path, n_columns, MAX_COLUMNS, "columns")
     check_limit(path, n_rows * n_columns, MAX_VALUES, "values")
+
+
+def check_sample_fields(path: Path, n_fields: int, n_samples: int) -> None:
+    """Refuse a file whose own annotations of its samples are too many."""
+    remedy = "Save the values as a plain table, and the annotations that you need as a sample sheet."
+    check_limit(path, n_fields, MAX_SAMPLE_FIELDS, "annotations of a sample", remedy)
+    check_limit(path, n_fields * n_samples, MAX_WORKBOOK_CELLS, "cells", remedy)
 
 
 def check_loaded_size(path: Path, n_bytes: int) -> None:

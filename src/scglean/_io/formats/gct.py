@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._calls.messages import InputError
+from scglean._io import limits
 from scglean._io.tables.column_roles import ColumnRoles
 from scglean._io.tables.files import TableFile
 from scglean._io.tables.layout import SEPARATORS, first_row_as_header, without_first_rows
@@ -29,6 +30,7 @@ def read(file: TableFile, options: TableOptions) -> AnnData:
     """Read the values, with the genes' annotations in ``var`` and those of the samples in ``obs``."""
     header_line, separator, sizes = _read_sizes(file)
     n_genes, n_samples, n_gene_fields, n_sample_fields = sizes
+    limits.check_sample_fields(file.path, n_sample_fields, n_gene_fields + n_samples)
     table = file.from_line(header_line, separator, n_more_lines=n_sample_fields)
     if len(table.preview.rows) <= 1 + n_sample_fields:
         raise _size_error(file, n_genes, 0, "genes")

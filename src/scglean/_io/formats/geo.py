@@ -66,22 +66,16 @@ def _read_fields(file: TableFile) -> tuple[list[list[str]], str, int | None]:
     """Return the cells of the ``!Sample_`` lines, their separator, and the line at which the table starts."""
     fields: list[list[str]] = []
     separator = "\t"
-    n_cells = 0
     for number, line in enumerate(file.lines(), start=1):
         if line.lstrip('"').startswith(_TABLE_BEGIN):
             return fields, separator, number
         if match := _SAMPLE_LINE.match(line):
             separator = match[1]
-            n_cells += line.count(separator)
             limits.check_shape(file.path, 1, line.count(separator))
-            _check_cells(file, n_cells)
+            limits.check_sample_fields(file.path, len(fields), line.count(separator))
             with explaining_damage(file.path):
                 fields.append(_split(line, separator))
     return fields, separator, None
-
-
-def _check_cells(file: TableFile, n_cells: int) -> None:
-    limits.check_limit(file.path, n_cells, limits.MAX_WORKBOOK_CELLS, "cells of annotations", remedy="")
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -115,7 +109,7 @@ def _as_sheet(fields: list[list[str]], file: TableFile) -> pd.DataFrame:
             if n_uses[name, sample] > 1:
                 name = f"{name} {n_uses[name, sample]}"
             if name not in columns:
-                _check_cells(file, len(columns) * n_samples)
+                limits.check_sample_fields(file.path, len(columns), n_samples)
                 columns[name] = [""] * n_samples
             columns[name][sample] = value
     if "geo_accession" not in columns:

@@ -22,7 +22,7 @@ from scglean._io.tables.values import Body, is_summary, read_rows
 logger = logging.getLogger(__name__)
 
 _VALUE_HEADING = re.compile(
-    r"(?:(?:raw|norm\w*|log\d*|gene|umi|read|delta)[\W_]*)?"
+    r"(?:(?:raw|norm(?:ali[sz]ed)?|log\d*|gene|umi|read|delta)[\W_]*)?"
     r"(?:values?|counts?|expr(?:ession)?|intensity|abundance|[tc]pm|[fr]pkm|c[tqp]|npx)|RSEC_Adjusted_Molecules",
     re.IGNORECASE,
 )

@@ -94,7 +94,7 @@ class TableFile:
     def from_line(self, first_line: int, separator: str, *, n_more_lines: int = 0) -> "TableFile":
         """Return the file with its preview taken where the format says that the table starts."""
         table = copy.copy(self)
-        table._split_preview(first_line, separator, min(_MAX_PREVIEW_LINES + n_more_lines, limits.MAX_ROWS))
+        table._split_preview(first_line, separator, _MAX_PREVIEW_LINES + n_more_lines)
         return table
 
     def lines(self) -> Iterator[str]:

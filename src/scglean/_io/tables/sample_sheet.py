@@ -11,8 +11,9 @@ from scglean._calls.messages import Argument, InputError
 from scglean._io.tables.column_types import infer_types, require_one_meaning
 from scglean._io.tables.files import TableFile, warn_with_examples
 
-#: The path of an alignment file, as featureCounts heads its columns. The group is the sample's id.
-_ALIGNMENT = re.compile(r"(?:.*[/\\])?(.*?)(?:[._]?Aligned.*|[._]sorted|[._]markdup)*\.(?:bam|sam|cram)")
+#: featureCounts heads its columns with the paths of alignment files, which add this to a sample's id.
+_ALIGNMENT_SUFFIXES = (".bam", ".sam", ".cram")
+_ALIGNMENT_STEPS = re.compile(r"(?:[._]sorted|[._]markdup){0,4}(?:[._]?Aligned|\.(?:bam|sam|cram)$)")
 #: The name of a column without a heading.
 _UNNAMED_COLUMN = re.compile(r"column \d+")
 #: A second column that holds this share as many of the names could be the ids too.
@@ -207,9 +208,9 @@ def _locate(ids: pd.Index, names: pd.Index) -> np.ndarray:
 
 def _normalise_id(name: str) -> str:
     """Undo what tools do to an id: featureCounts' paths, R's X and dots, a spreadsheet's lost zeros."""
-    alignment = _ALIGNMENT.fullmatch(name)
-    if alignment:
-        name = alignment[1]
+    if name.endswith(_ALIGNMENT_SUFFIXES):
+        file_name = re.split(r"[/\\]", name)[-1]
+        name = _ALIGNMENT_STEPS.split(file_name)[0]
     name = re.sub(r"^X(?=\d)", "", name)
     name = re.sub(r"[\W_]", ".", name).casefold()
     if name.isdigit():
