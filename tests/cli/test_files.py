@@ -6,11 +6,13 @@ from pathlib import Path
 import anndata as ad
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import io
 
 import scglean as sg
+from scglean._io.tables import read_genes
 from scglean.cli.outputs import staged
 
 QUICK = "panel cells.h5ad --groupby cell_type --n-genes 3 --no-evaluate"
@@ -179,6 +181,35 @@ def test_inputs_are_joined_by_gene_whatever_each_calls_it(cells):
     adata = sg.read(["symbols.h5ad", "ids.h5ad"])
     assert adata.var["gene_ids"].tolist() == ids.tolist()
     assert_array_equal(adata[150:].to_df(), cells.to_df())
+
+
+def test_a_matrix_folders_own_list_of_genes_is_never_replaced(run, cells):
+    Path("run").mkdir()
+    io.mmwrite("run/matrix.mtx", cells.X.T)
+    Path("run/genes.csv").write_text("\n".join(cells.var_names))
+    Path("run/barcodes.csv").write_text("\n".join(cells.obs_names))
+    assert "genes.csv is an input" in run("cluster run -o run --force", status=1)
+
+
+def test_a_series_matrix_needs_only_its_label(run):
+    counts = pd.read_csv("counts.tsv", sep="\t", index_col=0, keep_default_na=False)
+    lines = [
+        ["!Sample_geo_accession", *counts.columns],
+        ["!Sample_characteristics_ch1", *(f"sick y/n: {i % 2}" for i in range(24))],
+        ["!series_matrix_table_begin"],
+    ]
+    text = "".join("\t".join(line) + "\n" for line in lines)
+    text += np.log2(counts).round(3).to_csv(sep="\t", index_label="ID_REF") + "!series_matrix_table_end\n"
+    Path("GSE1_series_matrix.txt.gz").write_bytes(gzip.compress(text.encode()))
+    run("biomarkers GSE1_series_matrix.txt.gz --groupby 'sick y/n' --n-genes 3 --no-evaluate -o out")
+    assert set(read_genes("out/genes.csv")) == {"=A1", "SEPT2", "NA"}
+
+
+def test_a_list_is_read_in_the_naming_that_the_data_have(run, cells):
+    wanted = cells.var_names[-2:].tolist()
+    Path("list.csv").write_text(f"Ensembl ID,Symbol\nENSG1,{wanted[0]}\nENSG2,{wanted[1]}\n")
+    run(f"{QUICK} --include list.csv -o out")
+    assert set(wanted) < set(read_genes("out/genes.csv"))
 
 
 def test_the_version(run):

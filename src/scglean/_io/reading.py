@@ -14,10 +14,9 @@ from scglean._calls.messages import Argument, InputError
 from scglean._genes.names import as_names
 from scglean._io.formats.anndata_files import is_anndata
 from scglean._io.joining import input_names, join_inputs
-from scglean._io.samples import Samples, Sheet, read_samples
+from scglean._io.samples import Samples, read_samples
 from scglean._io.sources import find_matrices, read_matrix
 from scglean._io.tables.options import TableOptions
-from scglean._io.tables.sample_sheet import count_matches, rows_of
 
 
 @entry_point
@@ -102,7 +101,7 @@ def read(
     paths = _as_paths(path)
     matrices = _named_matrices(paths)
     sheet, worksheet = read_samples(paths, samples, worksheet, samples_worksheet, encoding)
-    lists_batches = _lists_batches(sheet, list(matrices), sample_column)
+    lists_batches = sheet.lists_batches(list(matrices), sample_column)
     options = TableOptions(
         sheet=None if lists_batches else sheet.by_id,
         sample_column=sample_column,
@@ -121,9 +120,8 @@ def read(
     adata, batch_key = join_inputs(parts, list(matrices), () if sheet.by_id is None else sheet.by_id.columns)
     adata.uns["read"] = {"batch_key": batch_key}
     if lists_batches:
-        return _with_batch_columns(adata, batch_key, sheet.by_id, sample_column)
-    if sheet.by_id is not None and not count_matches(sheet.by_id, adata.obs_names, sample_column):
-        adata.obs_names = _own_names(parts, adata.obs_names, sheet.by_id, sample_column)
+        return sheet.added_to_batches(adata, batch_key, sample_column)
+    adata.obs_names = sheet.names_of_joined(adata, parts, sample_column)
     return sheet.added_to(adata, sample_column, may_replace=may_replace)
 
 
@@ -138,48 +136,11 @@ def _as_paths(path: str | PathLike[str] | Iterable[str | PathLike[str]]) -> list
 
 def _named_matrices(paths: list[Path]) -> dict[str, Path]:
     """Return each matrix under the name of its batch: its prefix within a folder, or else its path's name."""
-    found = [
-        (name, sample, matrix)
-        for name, matrices in zip(input_names(paths), map(find_matrices, paths), strict=True)
-        for sample, matrix in (matrices if len(matrices) > 1 else {"": next(iter(matrices.values()))}).items()
-    ]
-    matrices = [matrix for _, _, matrix in found]
+    found = [find_matrices(path) for path in paths]
+    matrices = [matrix for of_path in found for matrix in of_path.values()]
     if len({matrix.resolve() for matrix in matrices}) < len(matrices):
         raise InputError("The same input is given twice.", remedy="Give each once.")
-    names = [sample or name for name, sample, _ in found]
-    if len(set(names)) < len(names):
-        names = [f"{name}_{sample}".rstrip("_") for name, sample, _ in found]
+    names: list[str] = []
+    for name, of_path in zip(input_names(paths), found, strict=True):
+        names += [name] if len(of_path) == 1 else [sample or name for sample in of_path]
     return dict(zip(make_index_unique(pd.Index(names)), matrices, strict=True))
-
-
-def _lists_batches(sheet: Sheet, names: list[str], sample_column: str | None) -> bool:
-    """Whether the sheet has one row for each input, and not for each of their cells."""
-    if sheet.by_id is None or len(names) == 1:
-        return False
-    columns = sheet.by_id.loc[:, [column.is_unique for _, column in sheet.by_id.items()]]
-    if columns.empty or (sample_column is not None and sample_column not in columns):
-        return False
-    return count_matches(columns, pd.Index(names), sample_column) == len(names)
-
-
-def _with_batch_columns(
-    adata: AnnData, batch_key: str, sheet: pd.DataFrame, sample_column: str | None
-) -> AnnData:
-    batches = adata.obs[batch_key].cat
-    for name, values in rows_of(sheet, batches.categories, sample_column).items():
-        adata.obs[name] = values.array[batches.codes]
-    return adata
-
-
-def _own_names(
-    parts: list[AnnData], joined: pd.Index, sheet: pd.DataFrame, sample_column: str | None
-) -> pd.Index:
-    """Return the names that the cells had in their inputs, for a sheet that knows them by those."""
-    names = parts[0].obs_names.append([part.obs_names for part in parts[1:]])
-    is_shared = names.duplicated(keep=False)
-    if is_shared.any() and count_matches(sheet, names[is_shared].unique(), sample_column):
-        raise InputError(
-            f"The sample sheet lists ids that several inputs have, as they do {names[is_shared][0]!r}.",
-            remedy=f"Add the input's name to every id, as in {joined[is_shared][0]!r}.",
-        )
-    return names

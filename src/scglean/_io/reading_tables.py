@@ -111,9 +111,8 @@ def read_any_table(path: Path, options: TableOptions) -> AnnData:
     for table_format in (geo, gct):
         if table_format.matches(file):
             return table_format.read(file, options)
-    layout = long_table.find_layout(file, options)
-    if layout is not None:
-        return long_table.read(file, layout, options)
+    if (adata := long_table.read_if_long(file, options)) is not None:
+        return adata
     for table_format in (cosmx, merscope, rhapsody):
         if options.genes_in != "rows" and table_format.matches(file):
             return table_format.read(file, options)

@@ -14,7 +14,7 @@ from scglean._io.formats import cls, cosmx, geo
 from scglean._io.refusals import check_readable
 from scglean._io.tables.column_types import infer_types
 from scglean._io.tables.files import TableFile
-from scglean._io.tables.sample_sheet import sheet_of_file, sheet_of_frame, with_samples
+from scglean._io.tables.sample_sheet import count_matches, sheet_of_file, sheet_of_frame, with_samples
 from scglean._io.tables.workbooks import is_workbook, worksheet_titles
 
 Samples: TypeAlias = str | PathLike[str] | pd.DataFrame
@@ -37,6 +37,36 @@ class Sheet:
         if sample_column is None and all(key in sheet and key in adata.obs for key in cosmx.KEYS):
             sheet = _with_cosmx_names(sheet, adata)
         return with_samples(adata, sheet, sample_column, may_replace=may_replace)
+
+    def lists_batches(self, names: list[str], sample_column: str | None) -> bool:
+        """Whether the sheet has one row for each of several inputs, and not for each of their cells."""
+        if self.by_id is None or len(names) == 1:
+            return False
+        distinct = self.by_id.loc[:, [column.is_unique for _, column in self.by_id.items()]]
+        if distinct.empty or (sample_column is not None and sample_column not in distinct):
+            return False
+        return count_matches(distinct, pd.Index(names), sample_column) == len(names)
+
+    def added_to_batches(self, adata: AnnData, batch_key: str, sample_column: str | None) -> AnnData:
+        """Give each cell the row of its input."""
+        batches = adata.obs[batch_key].cat
+        inputs = self.added_to(AnnData(obs=pd.DataFrame(index=batches.categories)), sample_column)
+        for name, values in inputs.obs.items():
+            adata.obs[name] = values.array[batches.codes]
+        return adata
+
+    def names_of_joined(self, adata: AnnData, parts: list[AnnData], sample_column: str | None) -> pd.Index:
+        """Return the cells' names as the sheet has them: as they are after joining, or as in their inputs."""
+        if self.by_id is None or count_matches(self.by_id, adata.obs_names, sample_column):
+            return adata.obs_names
+        names = parts[0].obs_names.append([part.obs_names for part in parts[1:]])
+        is_shared = names.duplicated(keep=False)
+        if is_shared.any() and count_matches(self.by_id, names[is_shared].unique(), sample_column):
+            raise InputError(
+                f"The sample sheet lists ids that several inputs have, as they do {names[is_shared][0]!r}.",
+                remedy=f"Add the input's name to every id, as in {adata.obs_names[is_shared][0]!r}.",
+            )
+        return names
 
 
 def read_samples(

@@ -52,6 +52,12 @@ def find_matrices(path: Path) -> dict[str, Path]:
     return _matrices_in(path) or _matrices_below(path)
 
 
+def lists_read_with(path: Path) -> list[Path]:
+    """Return the lists of genes and cells that are read with a path, though the user did not name them."""
+    markets = [file for file in find_matrices(path).values() if matrix_market.MATRIX.fullmatch(file.name)]
+    return [listed for file in markets for listed in matrix_market.lists_beside(file)]
+
+
 def read_matrix(path: Path, options: TableOptions) -> AnnData:
     """Read one file that :func:`find_matrices` gave. A saved AnnData keeps all its features."""
     if not path.is_dir():
@@ -100,7 +106,7 @@ def _require_own_cells(matrices: list[Path]) -> None:
     """Refuse matrices that share a list of cells, as spliced and unspliced counts do."""
     if len(matrices) < 2:
         return
-    lists = {matrix_market.companion(file, matrix_market.CELLS, "barcodes.tsv") for file in matrices}
+    lists = {matrix_market.lists_beside(file)[1] for file in matrices}
     if len(lists) < len(matrices):
         raise InputError(
             f"{[file.name for file in matrices]} are matrices of the same cells.",

@@ -127,7 +127,7 @@ class Job:
         option_names = [*arguments, *(option.name for option in fields(self) if option.init)]
         with (
             explaining(option_names, quiet=self.quiet) as self._worries,
-            staged(self.out, input_files, force=self.force) as self.draft,
+            staged(self.out, [*input_files, *self._unnamed_inputs()], force=self.force) as self.draft,
         ):
             from scglean._adata.tables import gene_names
             from scglean.cli.inputs import read_gene_options
@@ -141,6 +141,12 @@ class Job:
                 self.arguments[name] = read_gene_options(values, self.encoding, known)
             yield
         self.say(f"Done: open {self.out / 'report.html'}")
+
+    def _unnamed_inputs(self) -> list[Path]:
+        """A matrix folder can have its own genes.csv."""
+        from scglean._io.sources import lists_read_with
+
+        return [file for path in self.inputs for file in lists_read_with(path)]
 
     def _read(self) -> None:
         from scglean._genes.names import as_names

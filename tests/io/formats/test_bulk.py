@@ -195,6 +195,11 @@ def test_a_long_table_is_spread(save, table):
         assert adata.obs["state"].tolist() == STATES
 
 
+def test_a_wide_table_is_not_taken_for_a_long_one(save):
+    adata = sg.read(save("sample,target,CP,ACTB\na,TP53,1,2\nb,TP53,3,4\nc,MYC,5,6\n"))
+    assert adata.to_df().to_dict("list") == {"CP": [1, 3, 5], "ACTB": [2, 4, 6]}
+
+
 def test_what_a_long_table_omits_or_repeats(save):
     with pytest.warns(UserWarning, match="lacks 1 values"):
         assert np.isnan(sg.read(save(LONG[:-1].to_csv()), decimal=".").X[3, 2])

@@ -146,7 +146,13 @@ def test_a_fault_of_a_folder_gets_its_own_cause(folder, save, save_mtx):
         sg.read(save_mtx(COUNTS.T, "velocity/spliced.mtx").parent)
     matrix = folder("cut/")
     whole = matrix.read_bytes()
-    for content in (whole[:-12], whole.replace(b"3 4 6", b"9 4 6"), whole + b"0" * 9_000_000, whole[:-12] + bytes(12), whole[:-7] + b","):
+    for content in (
+        whole[:-12],
+        whole.replace(b"3 4 6", b"9 4 6"),
+        whole + b"0" * 9_000_000,
+        whole[:-12] + bytes(12),
+        whole[:-7] + b",",
+    ):
         matrix.write_bytes(content)
         with pytest.raises(InputError, match=r"matrix\.mtx is damaged"):
             sg.read(matrix)

@@ -75,7 +75,9 @@ def test_the_statistics_of_a_gene_are_not_samples(save):
 )
 def test_an_unclear_column_is_asked_about(save, genes, name, values):
     path = save(table(genes).assign(**{name: values}).to_csv())
-    with pytest.raises(InputError, match=rf"\['{name}'\] hold numbers.* in annotations .* in gene_columns"):
+    with pytest.raises(
+        InputError, match=rf"\['{name}'\] may not be genes.* in annotations .* in gene_columns"
+    ):
         sg.read(path)
     assert sg.read(path, annotations=name).var_names.tolist() == genes
     assert sg.read(path, gene_columns=name).var_names.tolist() == [*genes, name]

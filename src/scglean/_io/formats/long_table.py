@@ -28,22 +28,25 @@ _VALUE_HEADING = re.compile(
 )
 #: What pandas, tidyr and reshape2 call the columns that they make of a wide table's names.
 _MELTED_HEADING = re.compile(r"variable|name|key|var[12]|index|id|assay|detector", re.IGNORECASE)
-#: No long table has more columns. In a wider one, a "gene" beside the samples is what was knocked out.
+#: No long table has more columns.
 _MAX_COLUMNS = 60
+#: With two samples and two genes, a key has half as many values as the table has rows.
+_MAX_DISTINCT_SHARE = 0.7
 
 
 @dataclass(frozen=True)
-class LongLayout:
+class _Layout:
     """The columns of a long table. Several can name the same thing, as a patient and a sample do."""
 
     header: Header
-    rows: list[int]  #: those that name the genes, or the samples if ``are_rows_genes`` is None
+    rows: list[int]  #: those that name the genes, if ``are_rows_genes``
     columns: list[int]
     values: list[int]
-    are_rows_genes: bool | None  #: None if the headings do not say
+    are_rows_genes: bool  #: False if the headings do not say
+    has_other_numbers: bool
 
 
-def find_layout(file: TableFile, options: TableOptions) -> LongLayout | None:
+def _find_layout(file: TableFile, options: TableOptions) -> _Layout | None:
     """Return the layout if there are two keys, of which one repeats, and a column of values."""
     header = file.header
     headings = header.headings
@@ -66,30 +69,36 @@ def find_layout(file: TableFile, options: TableOptions) -> LongLayout | None:
     rows, columns = keys[:2]
     if not genes and samples:
         rows, columns = columns, rows
-    cells = header.cells_by_column
-    if all(len(set(cells[column])) == len(cells[column]) for column in (*rows, *columns)):
+    shares = [
+        len(set(cells)) / len(cells) for cells in (header.cells_by_column[key] for key in (*rows, *columns))
+    ]
+    # A key must repeat. Without a heading of samples, a few repeats may be one symbol beside two ids.
+    if min(shares) == 1 or (not samples and min(shares) > _MAX_DISTINCT_SHARE):
         return None
-    if not samples and all(
-        len(set(cells[column])) > 0.9 * len(cells[column]) for column in (*rows, *columns)
-    ):
-        return None  # ids beside their symbols, of one sample
-    return LongLayout(header, rows, columns, values, True if genes or samples else None)
+    has_other_numbers = bool({*roles.numeric} - not_values - {*values})
+    return _Layout(header, rows, columns, values, bool(genes or samples), has_other_numbers)
 
 
-def read(file: TableFile, layout: LongLayout, options: TableOptions) -> AnnData:
+def read_if_long(file: TableFile, options: TableOptions) -> AnnData | None:
     """Spread the values into a matrix. Other columns go to ``obs`` or ``var``, whichever they describe."""
+    layout = _find_layout(file, options)
+    if layout is None:
+        return None
     headings = layout.header.headings
+    others = [column for column in range(len(headings)) if column not in layout.values]
+    roles = ColumnRoles(headings, layout.rows[0], others, np.array(layout.values))
+    text, values = read_rows(file, layout.header, roles, options)
+    row_key = _finest(text, layout.rows)
+    column_key = _finest(text, layout.columns)
+    n_names = text[[row_key, column_key]].nunique()
+    if layout.has_other_numbers and n_names.max() == len(text) and n_names.min() > 1:
+        return None  # a wide table, in which a gene is called CP, or "target" is what was knocked out
     if len(layout.values) > 1:
         raise InputError(
             f"{file.name} has a row for each sample and gene, and its values could be any of "
             f"{[headings[column] for column in layout.values]}.",
             remedy=("Name all but one in ", Argument("annotations"), "."),
         )
-    others = [column for column in range(len(headings)) if column not in layout.values]
-    roles = ColumnRoles(headings, layout.rows[0], others, np.array(layout.values))
-    text, values = read_rows(file, layout.header, roles, options)
-    row_key = _finest(text, layout.rows)
-    column_key = _finest(text, layout.columns)
     is_kept = (text[[row_key, column_key]] != "").all(axis=1).to_numpy() & ~is_summary(text[row_key])
     text = text[is_kept]
     if text.empty:

@@ -22,8 +22,8 @@ from scglean._io.tables.layout import is_name_heading
 
 #: In each pattern, the groups are the rest of a file's name, which says what sample it belongs to.
 MATRIX = re.compile(rf"(.*?)(?:(?:count_)?matrix|DGE)(.*)\.mtx{COMPRESSED}|(.*)\.mtx{COMPRESSED}", re.I)
-GENES = re.compile(rf"(.*)(?:features|all_genes|(?<!all_)genes)(.*)\.(?:tsv|csv|txt){COMPRESSED}", re.I)
-CELLS = re.compile(rf"(.*)(?:barcodes|cell_metadata)(.*)\.(?:tsv|csv|txt){COMPRESSED}", re.I)
+_GENES = re.compile(rf"(.*)(?:features|all_genes|(?<!all_)genes)(.*)\.(?:tsv|csv|txt){COMPRESSED}", re.I)
+_CELLS = re.compile(rf"(.*)(?:barcodes|cell_metadata)(.*)\.(?:tsv|csv|txt){COMPRESSED}", re.I)
 #: Parse's heading of the barcodes, and those that R gives to a column without a name.
 _OTHER_HEADINGS = ("bc_wells", "x", "V1", "")
 #: A row, a column and a value, as SciPy holds them before they are compressed.
@@ -43,8 +43,7 @@ def sample_of(path: Path, pattern: re.Pattern[str] = MATRIX) -> str | None:
 def read_matrix_market(path: Path, encoding: str | None) -> AnnData:
     """Read a matrix with the lists beside it, whose lengths say whether its rows are genes or cells."""
     n_rows, n_columns, n_entries = _read_banner(path)
-    genes_path = companion(path, GENES, "features.tsv or genes.tsv")
-    cells_path = companion(path, CELLS, "barcodes.tsv")
+    genes_path, cells_path = lists_beside(path)
     var = _as_var(_read_list(genes_path, encoding))
     obs = _as_obs(_read_list(cells_path, encoding))
     if sorted([n_rows, n_columns]) != sorted([len(var), len(obs)]):
@@ -54,7 +53,7 @@ def read_matrix_market(path: Path, encoding: str | None) -> AnnData:
             remedy="Use the three files of one run, all filtered or all raw.",
         )
     with expanded(path) as stream, explaining_damage(path):
-        matrix = scipy.io.mmread(_Bounded(path, stream, n_entries))
+        matrix = scipy.io.mmread(_Bounded(path, stream, n_entries), spmatrix=False)
     has_cells_in_rows = n_rows != len(var) or (n_rows == n_columns and obs.index.name == "bc_wells")
     counts = sparse.csr_matrix(matrix if has_cells_in_rows else matrix.T, dtype=np.float32)
     adata = AnnData(counts, obs=obs.rename_axis(None), var=var)
@@ -62,13 +61,18 @@ def read_matrix_market(path: Path, encoding: str | None) -> AnnData:
     return adata
 
 
-def companion(path: Path, role: re.Pattern[str], usual_name: str) -> Path:
-    """Find a matrix's list of genes or of cells: the one named like it, or one that all samples share."""
+def lists_beside(path: Path) -> tuple[Path, Path]:
+    """Return the files that list a matrix's genes and its cells."""
+    return _list_beside(path, _GENES, "features.tsv or genes.tsv"), _list_beside(path, _CELLS, "barcodes.tsv")
+
+
+def _list_beside(path: Path, role: re.Pattern[str], usual_name: str) -> Path:
+    """Find the list that is named like the matrix, or else one that all the folder's samples share."""
     neighbours = sorted(path.parent.iterdir())
     owners = {file: sample_of(file, role) for file in neighbours if role.fullmatch(file.name)}
     own = [file for file, sample in owners.items() if sample == sample_of(path)]
     if own:
-        return min(own, key=lambda file: "cell_metadata" in file.name)
+        return min(own, key=lambda file: ".tsv" not in file.name)  # a genes.csv can be a result of ours
     samples = {sample_of(file) for file in neighbours} - {""}
     shared = [file for file, sample in owners.items() if sample is not None and sample not in samples]
     if len(shared) != 1:

@@ -43,6 +43,7 @@ _CONVENTIONS = [
 #: With fewer samples, a gene's values can all be whole by chance.
 _MIN_SAMPLES_FOR_VALUES = 8
 _MAX_SAMPLES_CHECKED = 200
+_MAX_NAMES_SHOWN = 20
 
 
 def is_covariate(name: str) -> bool:
@@ -58,7 +59,7 @@ def _words(name: str) -> set[str]:
 def require_clear_columns(
     names: pd.Index, values: np.ndarray, vouched: Iterable[str], file_name: str
 ) -> None:
-    """Ask about the columns, at either end of the genes', whose names or values are unlike the rest."""
+    """Ask about columns whose names or values are unlike the rest, if most stand first or last."""
     is_odd = np.zeros(len(names), dtype=bool)
     for unlike in (_has_odd_name(names), _has_covariate_word(names), _has_odd_values(values)):
         # A trait that is as common among the genes in the middle is just theirs.
@@ -68,10 +69,7 @@ def require_clear_columns(
     unclear = names[is_odd & ~names.isin(list(vouched))].tolist()
     if unclear:
         raise InputError(
-            f"In {file_name}, the columns {unclear[:20]} hold numbers, but are unlike the genes, such as "
-            f"{names[~is_odd][0]!r}."
-            if not is_odd.all()
-            else f"In {file_name}, no column looks like a gene.",
+            f"In {file_name}, the columns {unclear[:_MAX_NAMES_SHOWN]} may not be genes.",
             remedy=(
                 "Name each in ",
                 Argument("annotations"),
@@ -105,7 +103,7 @@ def _has_covariate_word(names: pd.Index) -> np.ndarray:
 
 def _has_odd_values(values: np.ndarray) -> np.ndarray:
     """Flag the columns of whole numbers that vary. They stand out only among columns of fractions."""
-    some = np.nan_to_num(values[:_MAX_SAMPLES_CHECKED])
-    is_whole = (some == np.round(some)).all(axis=0)
-    varies = (np.where(np.isnan(values[: len(some)]), some.max(axis=0), some) != some.max(axis=0)).any(axis=0)
+    some = values[:_MAX_SAMPLES_CHECKED]
+    is_whole = ((some == np.round(some)) | np.isnan(some)).all(axis=0)
+    varies = np.fmax.reduce(some) > np.fmin.reduce(some)
     return is_whole & varies & (len(some) >= _MIN_SAMPLES_FOR_VALUES) & (is_whole.mean() < 0.5)

@@ -84,12 +84,6 @@ def with_samples(
     return adata
 
 
-def rows_of(sheet: pd.DataFrame, names: pd.Index, sample_column: str | None) -> pd.DataFrame:
-    """Return the sheet's row for each name, without the ids. The sheet must list all the names."""
-    listed = with_samples(AnnData(obs=pd.DataFrame(index=names)), sheet, sample_column, may_replace=True)
-    return listed.obs.set_axis(names)
-
-
 def _refuse_near_matches(free_ids: pd.Index, free_names: pd.Index) -> None:
     """Refuse names that were left unpaired because they could be paired in several ways."""
     spellings = free_names.map(_normalise_id)
