@@ -1,13 +1,17 @@
 """Past a stated limit the refusal is quick. Each is tried in a process whose memory and time are capped."""
 
+import bz2
 import gzip
 import json
+import lzma
 import subprocess
 import sys
 import zipfile
 
 import h5py
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The caps are Linux's.")
@@ -47,6 +51,16 @@ CASES = {
     "sg.read_table('expanding.xlsx')": "1,000,000,000 bytes when expanded",
     "sg.read_table('stray.xlsx')": "50,000,000 cells",
     "sg.read('expanding.h5ad')": "128,000,000,000 bytes when expanded",
+    "sg.read('long.tsv.bz2')": "10,000,000 rows",
+    "sg.read('unbroken.gct.xz')": "8,000,000 bytes in a line",
+    "sg.read('wide_series_matrix.txt.gz')": "250,000 columns",
+    "sg.read('described_series_matrix.txt')": "2,000 annotations",
+    "sg.read('described.gct')": "2,000 annotations",
+    "sg.read('pairs.csv')": "1,000,000,000 values",
+    "sg.read('merscope')": "250,000 columns",
+    "sg.read('xenium')": "10,000,000 rows",
+    "sg.read('vast.mtx')": "128,000,000,000 bytes when expanded",
+    "read_genes('gene_panel.json')": "100,000,000 bytes",
     "sg.pp.scsdae_impute(vast)": "more than max_gb=4",
     "sg.tl.fssc(many, 201)": "200",
     "sg.tl.clearf_pp(many, 'clone')": "limit of 1,000",
@@ -79,9 +93,33 @@ def write_oversized(folder):
         file.create_dataset("X", (10**6, 60_000), "float32", compression="gzip")
 
 
+def write_oversized_formats(folder):
+    (folder / "long.tsv.bz2").write_bytes(bz2.compress(b"g\t1\n" * 10**4) * 2000)
+    (folder / "unbroken.gct.xz").write_bytes(lzma.compress(b"0" * 10**6) * 5000)
+    series = "!Series_title\tt\n" * 300
+    wide = gzip.compress(f"{series}!Sample_title".encode() + b"\tx" * 300_000)
+    (folder / "wide_series_matrix.txt.gz").write_bytes(wide)
+    (folder / "described_series_matrix.txt").write_text(series + "!Sample_title\tx\n" * 3000)
+    (folder / "described.gct").write_text("#1.3\n1\t1\t0\t9000000\nid\ta\n")
+    pairs = "".join(f"s{i // 2},g{i},1\n" for i in range(50_000))
+    (folder / "pairs.csv").write_text("sample,gene,value\n" + pairs)
+    (folder / "vast.mtx").write_text("%%MatrixMarket matrix array real general\n1000000 60000\n")
+    with (folder / "gene_panel.json").open("wb") as file:
+        file.truncate(100_000_001)
+    (folder / "merscope").mkdir()
+    (folder / "merscope/cell_by_gene.csv.gz").write_bytes((folder / "wide.tsv.gz").read_bytes())
+    matrix = folder / "xenium/cell_feature_matrix"
+    matrix.mkdir(parents=True)
+    (matrix / "matrix.mtx").write_text("%%MatrixMarket matrix array real general\n1 1\n1\n")
+    (matrix / "features.tsv").write_text("A")
+    (matrix / "barcodes.tsv").write_text("1")
+    pd.DataFrame({"cell_id": np.zeros(10**7 + 1, bool)}).to_parquet(folder / "xenium/cells.parquet")
+
+
 @pytest.fixture(scope="module")
 def refusals(tmp_path_factory):
     write_oversized(folder := tmp_path_factory.mktemp("oversized"))
+    write_oversized_formats(folder)
     done = subprocess.run([sys.executable, "-c", CAPPED, *CASES], cwd=folder, capture_output=True, text=True)
     (folder / "large.tsv").unlink()
     return dict(map(json.loads, done.stdout.splitlines())), f"Status {done.returncode}. {done.stderr[-500:]}"
