@@ -60,6 +60,15 @@ OTHER_WORDS = _any_word(
     r"score prob probability confidence entropy count umi size depth total pct percent frac fraction "
     r"^n ^num age"
 )
+#: Further names of a person's id, as clinical tables have them.
+_PERSON_ID = re.compile(
+    r"\b(?:case\s?(?:submitter\s)?(?:id|no|number|barcode)|u?subjid|pt\s?id|pat\s?id|pid|mrn)\b"
+)
+#: With one of these, a name such as ``sample_type`` says what the unit is, and not which one.
+_ATTRIBUTE_WORDS = re.compile(
+    r"(?:type|group|label|status|state|class|category|kind|source|site|origin|tissue|stage|grade|outcome|"
+    r"response|date|year|batch|cent(?:er|re))s?\b"
+)
 
 
 def words_of(name: object) -> str:
@@ -72,6 +81,21 @@ def is_named(name: object, *patterns: re.Pattern[str]) -> bool:
     """Whether a column's name has a word of one of the patterns, and none of :data:`OTHER_WORDS`."""
     words = words_of(name)
     return any(pattern.search(words) for pattern in patterns) and not OTHER_WORDS.search(words)
+
+
+def names_units(name: object) -> bool:
+    """Whether a column's name says that it holds the ids of patients, donors or samples."""
+    words = words_of(name)
+    if _PERSON_ID.search(words):
+        return True
+    return is_named(name, DONOR_WORDS) and not (
+        _ATTRIBUTE_WORDS.search(words) or CONDITION_WORDS.search(words)
+    )
+
+
+def is_measure_of_cells(name: object) -> bool:
+    """Whether a column's name is that of clusters, cell types or something computed from the matrix."""
+    return bool(OTHER_WORDS.search(re.sub(r"\bage\b|\bsize\b|\bscore\b", "", words_of(name))))
 
 
 def find_columns(adata: AnnData, *patterns: re.Pattern[str]) -> list[str]:

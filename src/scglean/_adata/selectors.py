@@ -12,6 +12,8 @@ from anndata import AnnData
 
 from scglean._adata.gene_arguments import listed_columns, read_mask, required_columns
 from scglean._adata.leakage import find_origin, results_of_labels
+from scglean._adata.preselection import ALL_GENES, LuckCheck
+from scglean._adata.provenance import recorded_labels
 from scglean._adata.ranking import ranked_genes
 from scglean._adata.refit import (
     recorded_clusters,
@@ -30,9 +32,11 @@ from scglean._calls.messages import (
     InputWarning,
     Suggestion,
 )
+from scglean._genes.names import as_names
 from scglean.estimators.evaluation.baselines import BASELINES
 from scglean.estimators.evaluation.refits import SelectorRun, refit, require_scored
 from scglean.estimators.evaluation.selectors import (
+    BIOMARKER_METHODS,
     N_RANKED,
     Selector,
     baseline,
@@ -61,6 +65,7 @@ class SelectorReader:
         self.prepare = prepare
         self.independent = independent
         self.results = {key: read_result(self.adata, key) for key in result_keys(self.adata, "ranking")}
+        self._luck = LuckCheck(source, study, groupby)
         self._origins: dict[str, tuple[str, str, int]] = {}
 
     def read(self, selectors: Any, panels: Any, n_genes: int | Iterable[int] | None) -> list[Selector]:
@@ -76,6 +81,9 @@ class SelectorReader:
             raise InputError(
                 f"Give at least one selector or panel, each with a name of its own, not {names}."
             )
+
+        if ALL_GENES not in self.independent:
+            self._luck.refuse_subset()
 
         keys = [selector for _, selector in named if isinstance(selector, str) and selector in self.results]
         result_sizes = [int(self.results[key]["n_selected"]) for key in keys]
@@ -126,12 +134,14 @@ class SelectorReader:
         if not len(columns):
             raise InputError(f"Panel {name!r} has no genes.")
         origin = find_origin(self.adata, self.source.genes.index[columns], self.groupby)
-        if origin is None or name in self.independent:
+        if name in self.independent:
             return fixed_list(name, columns)
-        if not origin.is_top:
+        if origin is None or not origin.is_top:
+            resembled = origin and f"uns[{origin.key!r}], which was made with these labels"
+            if not (resembled := resembled or self._luck.origin(columns)):
+                return fixed_list(name, columns)
             raise InputError(
-                f"Panel {name!r} seems to come from uns[{origin.key!r}], which was made with these labels, "
-                "so its score would be inflated.",
+                f"Panel {name!r} seems to come from {resembled}, so its score would be inflated.",
                 remedy=(
                     "Pass the selector in selectors, to be refitted in each fold; or, if the list was "
                     "chosen on other data, pass ",
@@ -183,6 +193,7 @@ class SelectorReader:
 
     def _default_run(self, method: str) -> SelectorRun:
         labels = pd.Categorical(column(self.adata.obs, self.groupby, "groupby", "obs"))
+        sites = self.study.design.confounders.sites
         no_genes = np.empty(0, dtype=np.int64)
         return SelectorRun(
             method,
@@ -190,7 +201,7 @@ class SelectorReader:
             self.study.values,
             self.source.genes,
             labels[self.study.design.rows],
-            batches=None,
+            batches=sites.astype(str) if np.ptp(sites) else None,
             mask=read_mask(self.source, ... if method == "fssc" else None),
             include=no_genes,
             exclude=no_genes,
@@ -218,6 +229,21 @@ class SelectorReader:
                     "all samples.",
                     remedy="Pass a callable that runs both steps, so that both are refitted.",
                 )
+        narrowing = {"base": run.base, "include": run.include, "mask_var": masked}
+        narrowing["exclude"] = np.setdiff1d(np.arange(len(run.genes)), run.exclude)
+        for argument, columns in narrowing.items():
+            scored = self.source.genes.locate(run.genes[columns.astype(np.int64)])
+            if resembled := self._luck.origin(scored[scored >= 0], besides=key):
+                raise InputError(
+                    "The ",
+                    Argument(argument),
+                    f" of {key!r} seems to come from {resembled}, so its score would be inflated.",
+                    remedy=(
+                        "Select without it; or, if those genes were chosen on other data, pass ",
+                        Suggestion("independent", [key]),
+                        " to evaluate.",
+                    ),
+                )
 
     def _ask(self, function: Callable, max_genes: int, train: np.ndarray, n_genes: int) -> np.ndarray:
         """Call the user's selector on a fold's training rows, and return the columns of its genes."""
@@ -244,6 +270,33 @@ class SelectorReader:
             adata.obsm.pop(self.adata.uns[key]["inputs"].get("codes"), None)
         adata.uns = {}
         return adata
+
+
+def inherited_confounders(
+    adata: AnnData, selectors: Any, panels: Any, batch_key: str | None, covariates: Any
+) -> tuple[str | None, list[str]]:
+    """Return ``batch_key`` and ``covariates`` or, for one that is None, that of the biomarker results."""
+    keys = result_keys(adata, "ranking")
+    if selectors is not None or panels is not None:
+        named = [] if selectors is None else [selector for _, selector in _with_names(selectors)]
+        keys = [key for key in named if isinstance(key, str) and key in keys]
+    batch_keys = []
+    inherited = []
+    for key in keys:
+        result = read_result(adata, key)
+        if result["method"] in BIOMARKER_METHODS:
+            inherited += list(result["params"].get("covariates", ()))
+            if (batches := recorded_labels(adata, result["inputs"], "batch_key")) is not None:
+                batch_keys.append(batches.column)
+    if batch_key is None and len(set(batch_keys)) > 1:
+        raise InputError(
+            f"The selectors allowed for different batches: {sorted(set(batch_keys))}.",
+            remedy=("Pass the one to compare samples within as ", Argument("batch_key"), "."),
+        )
+    names = inherited if covariates is None else as_names(covariates)
+    return next(iter(batch_keys), None) if batch_key is None else batch_key, list(
+        dict.fromkeys(map(str, names))
+    )
 
 
 def _with_names(selectors: Any) -> list[tuple[str, Any]]:

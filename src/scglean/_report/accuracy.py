@@ -10,7 +10,9 @@ from anndata import AnnData
 from scglean._adata.evaluations import CurrentEvaluation
 from scglean._adata.results import read_result
 from scglean._adata.tables import column
+from scglean._report.allowances import Allowances, held_out_whole, with_intervals
 from scglean._report.parts import Plot, Section, Table, counted, listed
+from scglean.estimators.evaluation.selectors import BIOMARKER_METHODS
 from scglean.pl._evaluation import draw_depth, draw_scores
 from scglean.pl._evaluation_tables import EvaluationTables
 from scglean.pl._weak_points import draw_confusion, draw_failures, draw_pairs, draw_stability
@@ -45,6 +47,7 @@ class _Featured:
     n_genes: int
     n_classes: int
     is_fixed_list: bool  #: it was scored as given, and not chosen again in each fold
+    is_biomarker: bool
 
     @property
     def metric(self) -> str:
@@ -63,10 +66,15 @@ def describe_accuracy(
     baselines = scores[scores["kind"] == "baseline"].drop(featured.name, errors="ignore")
 
     section.heading = "Accuracy"
-    section.findings.append(_finding(scores, baselines, featured, evaluation.groupby))
+    allowances = Allowances(result, featured.name, featured.n_genes, evaluation.groupby)
+    finding = _finding(scores, baselines, featured, evaluation.groupby, allowances.condition)
+    section.findings.append(" ".join(filter(None, [allowances.gain, finding, *allowances.other_figures])))
     section.notes += _notes(result, baselines)
+    section.notes += allowances.notes
     section.content.append(_score_table(scores, featured))
+    section.content += allowances.tables
     section.worries += _score_worries(scores, featured)
+    section.worries += allowances.worries
     section.worries += _sample_worries(adata, result)
     section.worries += _class_worries(result, featured)
     section.worries += _stability_worries(result, featured)
@@ -97,6 +105,7 @@ def _choose_featured(
     name = reported[0] if reported else selectors.index[0]
     evaluated = selectors.loc[name]
     n_genes = int(evaluated["n_genes"])
+    is_biomarker = False
     if name in evaluation.subjects:
         if result["format_version"] == 1:
             section.worries.append(
@@ -110,13 +119,14 @@ def _choose_featured(
                 "evaluated. If its own result decided which, the score is too high."
             )
         selection = read_result(adata, evaluation.subjects[name])
+        is_biomarker = selection["method"] in BIOMARKER_METHODS
         n_in_list = int(selection["n_selected"] + evaluated["n_base"])
         if len(_rows(result["scores"], name, n_in_list)):
             n_genes = n_in_list
         else:
             section.worries.append(f"The accuracy is that of {n_genes} genes, but {name} has {n_in_list}.")
     n_classes = len(_rows(result["recall"], name, n_genes))
-    return _Featured(name, n_genes, n_classes, is_fixed_list=evaluated["kind"] == "list")
+    return _Featured(name, n_genes, n_classes, evaluated["kind"] == "list", is_biomarker)
 
 
 def _comparable_scores(result: Mapping[str, Any], featured: _Featured) -> pd.DataFrame:
@@ -139,13 +149,15 @@ def _comparable_scores(result: Mapping[str, Any], featured: _Featured) -> pd.Dat
     return table
 
 
-def _finding(scores: pd.DataFrame, baselines: pd.DataFrame, featured: _Featured, groupby: str) -> str:
+def _finding(
+    scores: pd.DataFrame, baselines: pd.DataFrame, featured: _Featured, groupby: str, condition: str
+) -> str:
     metric = featured.metric
     own = scores.loc[featured.name]
     article = "an" if metric == "auc" else "a"
     finding = (
-        f"On held-out data, {counted(featured.n_genes, 'gene')} of {featured.name} predict {groupby} with "
-        f"{article} {_METRIC_LABELS[metric]} of {own[metric]:.2f} "
+        f"On held-out data{condition}, {counted(featured.n_genes, 'gene')} of {featured.name} "
+        f"predict {groupby} with {article} {_METRIC_LABELS[metric]} of {own[metric]:.2f} "
         f"(95% interval {own[f'{metric}_low']:.2f} to {own[f'{metric}_high']:.2f})"
     )
     if len(baselines):
@@ -159,12 +171,12 @@ def _notes(result: Mapping[str, Any], baselines: pd.DataFrame) -> list[str]:
     """Explain how the scores were made, and what the baselines are."""
     selectors = _selectors(result)
     fixed_lists = selectors.index[selectors["kind"] == "list"]
-    split_by = result["params"].get("split_by")
+    held_out = held_out_whole(result)
     design = "Each sample was scored by a classifier that was trained without it"
     if not len(fixed_lists):
         design += ", on genes that were chosen without it"
-    if split_by:
-        design += f", and each {split_by} was held out whole"
+    if held_out:
+        design += f", and each {listed(held_out)} was held out whole"
     scale = "An AUC of 0.5 is chance and 1 is perfect. Macro-F1 counts every class alike, however rare."
     notes = [f"{design}. {scale}"]
     if len(fixed_lists):
@@ -181,21 +193,12 @@ def _notes(result: Mapping[str, Any], baselines: pd.DataFrame) -> list[str]:
 def _score_table(scores: pd.DataFrame, featured: _Featured) -> Table:
     columns = {"selector": scores.index, "genes": scores["n_genes"].array}
     for metric, label in _METRIC_LABELS.items():
-        columns[label] = _with_intervals(scores, metric, ".2f")
+        columns[label] = with_intervals(scores, metric, ".2f")
     if scores["gain"].notna().any():
         heading = f"{_METRIC_LABELS[featured.metric]} gained by {featured.name}"
-        columns[heading] = _with_intervals(scores, "gain", "+.3f")
+        columns[heading] = with_intervals(scores, "gain", "+.3f")
     columns["kind"] = scores["kind"].array
     return Table.of("Held-out scores and paired differences, with 95% intervals.", pd.DataFrame(columns))
-
-
-def _with_intervals(scores: pd.DataFrame, name: str, spec: str) -> list[str]:
-    """Format a column as "0.91 (0.88 to 0.94)". A cell is empty if any of the three is missing."""
-    cells = []
-    for value, low, high in scores[[name, f"{name}_low", f"{name}_high"]].to_numpy():
-        is_missing = pd.isna([value, low, high]).any()
-        cells.append("" if is_missing else f"{value:{spec}} ({low:{spec}} to {high:{spec}})")
-    return cells
 
 
 def _score_worries(scores: pd.DataFrame, featured: _Featured) -> list[str]:
@@ -214,7 +217,10 @@ def _score_worries(scores: pd.DataFrame, featured: _Featured) -> list[str]:
     # Lists of unequal length have no paired difference, so there the intervals are compared.
     is_unpaired = scores["gain"].isna() & (scores.index != featured.name)
     reaches_interval = scores[featured.metric] >= own[f"{featured.metric}_low"]
-    tied = scores.index[gain_may_be_zero | (is_unpaired & reaches_interval)]
+    is_tied = gain_may_be_zero | (is_unpaired & reaches_interval)
+    if featured.is_biomarker:  # a study wants genes that work, whichever method would have found as good ones
+        is_tied &= (scores["kind"] != "baseline") | (scores.index == "random")
+    tied = scores.index[is_tied]
     if len(tied):
         worries.append(f"In {label}, {featured.name} is not clearly better than {listed(tied, last='or')}.")
     return worries
@@ -225,7 +231,7 @@ def _sample_worries(adata: AnnData, result: Mapping[str, Any]) -> list[str]:
     worries = []
     if result["n_samples"] < _MIN_SAMPLES:
         worries.append(f"With only {result['n_samples']} samples, the genes need confirming in a new cohort.")
-    if result["params"].get("split_by"):
+    if held_out_whole(result):
         return worries
     for name in sorted(adata.obs.columns, key=str):
         if not any(word in str(name).lower() for word in _PERSON_WORDS):

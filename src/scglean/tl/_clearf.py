@@ -129,6 +129,7 @@ def clearf_pp(
     >>> sg.tl.clearf_pp(adata, "diagnosis", n_genes=30)
     >>> sg.get.ranking(adata, "clearf").head(30)
     """
+    from scglean._adata.preselection import n_screened
     from scglean.estimators.clearf import ClearF
 
     check_destination(adata, key_added, copy=copy)
@@ -179,6 +180,7 @@ def clearf_pp(
             "scale": str(model.scale_),
             "n_feature_clusters": int(model.clusters_.max()) + 1,
             "n_samples": model.n_samples_,
+            "n_screened": n_screened(source, groupby),
         },
         copy=copy,
     )

@@ -1,17 +1,16 @@
 """Honest cross-validation of selectors and gene lists."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from anndata import AnnData
 
-from scglean._adata.labels import read_classes, read_groups
 from scglean._adata.results import check_destination, write_result
 from scglean._adata.source import read_source
 from scglean._calls.arguments import seeded
 from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
-from scglean._scale.preparation import STEPS, read_rows
+from scglean._scale.preparation import STEPS
 
 Selector = str | Callable[[AnnData, int], Iterable[str]]
 
@@ -25,6 +24,10 @@ def evaluate(
     selectors: Mapping[str, Selector] | Iterable[Selector] | Selector | None = None,
     n_genes: int | Iterable[int] | None = None,
     split_by: str | None = None,
+    auto_split: bool = True,
+    batch_key: str | None = None,
+    covariates: str | Iterable[str] | None = None,
+    equal_depth: bool = True,
     n_folds: int = 5,
     n_repeats: int | None = None,
     classifier: Any = "logistic",
@@ -65,7 +68,21 @@ def evaluate(
         The numbers of genes to select; a panel's base comes on top. By default 5, 10, 20, 30, 50,
         100 and the sizes of the results and lists.
     split_by
-        A column of ``obs``, such as the patient, whose groups are held out whole.
+        A column of ``obs``, such as the patient, whose groups are held out whole. Groups that each have
+        several classes, as cohorts do, are each scored by themselves.
+    auto_split
+        Whether to also hold out whole, unasked, copies of a sample, and the patients, donors or samples
+        that a column of ``obs`` names, if each has one label or only a few rows.
+    batch_key
+        A column of ``obs``, such as the site, within whose levels samples are compared. Its effects are
+        taken out of what the classifier and the baselines read, unless only panels are scored. By default
+        it is that of the biomarker results among the ``selectors``.
+    covariates
+        Columns of ``obs``, such as age and sex, that are allowed for in the same way, and over which the
+        gain is measured. By default they are those of the signatures among the ``selectors``.
+    equal_depth
+        Whether counts are thinned so that sequencing depth says nothing of the class. Panels for more than
+        two classes are scored on the counts as they are, since an assay sees those.
     n_folds
         The number of folds, which are stratified by class.
     n_repeats
@@ -78,7 +95,8 @@ def evaluate(
     depths
         The shares of the molecules that counts of cells are thinned to.
     independent
-        The panels or results whose genes were chosen on other data, whatever they resemble.
+        The panels or results whose genes were chosen on other data, whatever they resemble. The name
+        ``"var"`` says so of the genes that ``adata`` was cut down to.
     layer, use_raw
         Read a layer or ``raw.X`` in place of ``X``. A result is refitted on the matrix that it read.
     gene_symbols
@@ -108,6 +126,13 @@ def evaluate(
         For each ``n_genes``, by class or by pair of classes.
     ``differences``
         Paired differences in ``auc`` and ``f1`` from each ``baseline``.
+    ``cohorts``
+        With cohorts or batches, the ``auc`` and ``balanced_accuracy`` of each ``cohort``.
+    ``gain``
+        The ``auc`` of genes and covariates together, the ``covariates_auc``, and the ``gain``.
+    ``columns``
+        For each other ``column`` of ``obs`` that goes with the labels, the ``auc`` with its groups
+        ``"held out"`` or ``"within"`` its levels, as ``how`` says.
     ``genes``
         Each ``gene``'s ``frequency`` of selection, and the fold-integrated ``rank_score`` and ``rank``.
     ``depth``, ``failures``
@@ -124,43 +149,60 @@ def evaluate(
 
     References
     ----------
-    Nadeau and Bengio (2003), Inference for the generalization error, *Machine Learning* 52, for the
-    intervals. Wang, Kim and Sohn (2023), ClearF++, *Bioengineering* 10(7), 824, for the fold-integrated rank.
+    DeLong, DeLong and Clarke-Pearson (1988), *Biometrics* 44(3), for the variance of an AUC.
+    Wang, Kim and Sohn (2023), ClearF++, *Bioengineering* 10(7), 824, for the fold-integrated rank.
 
     Examples
     --------
     >>> sg.tl.evaluate(adata, "diagnosis", selectors=["clearf", "anova", "random"], split_by="patient")
     >>> adata.uns["evaluation"]["scores"]
     """
-    from scglean._adata.selectors import SelectorReader
+    from scglean._adata.selectors import SelectorReader, inherited_confounders
+    from scglean._adata.study import Planner
     from scglean.estimators.evaluation.classifiers import resolve_classifier
     from scglean.estimators.evaluation.cross_validation import Scoring, cross_validate
-    from scglean.estimators.evaluation.study import Study, plan_design
+    from scglean.estimators.evaluation.other_columns import allowing_for_columns
+    from scglean.estimators.evaluation.selectors import are_panels
     from scglean.estimators.evaluation.tables import tabulate
 
     check_destination(adata, key_added, copy=copy)
     if adata.isbacked and adata.is_view:  # it cannot be subset again, and a copy was asked for
         adata = adata.to_memory()
     source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
-    classes = read_classes(adata, groupby)
-    groups = read_groups(adata, split_by)
+    if isinstance(selectors, Iterator):  # it is read twice
+        selectors = list(selectors)
+    batch_key, covariates = inherited_confounders(adata, selectors, panels, batch_key, covariates)
     rng = seeded(random_state)
 
     scoring = Scoring(
         resolve_classifier(classifier, int(rng.integers(2**31))), evidence, sorted(depths)[::-1]
     )
-    design = plan_design(classes, groups, rng, n_folds=n_folds, n_repeats=n_repeats, max_cells=max_cells)
+    planner = Planner(groupby, split_by, auto_split, batch_key, covariates, n_folds, n_repeats, max_cells)
     with source.explaining("evaluate"):
-        study = Study(design, *read_rows(source.matrix, design.rows, prepare))
+        plan = planner.plan(source, prepare, rng)
+    study = plan.study
+    design = study.design
     reader = SelectorReader(source, study, groupby, prepare, as_names(independent))
     competitors = reader.read(selectors, panels, n_genes)
+    if not are_panels(competitors, len(design.classes.names)):
+        study = study.for_biomarkers(equal_depth=equal_depth)
     results = cross_validate(study, competitors, scoring, rng, progress=progress)
-    tables = tabulate(design, competitors, results, scoring.depths, source.names.to_numpy(dtype=object))
+    tables = tabulate(
+        plan.comparison, competitors, results, scoring.depths, source.names.to_numpy(dtype=object)
+    )
     tables["selectors"] = reader.with_origins(tables["selectors"])
+    columns = planner.other_columns(adata, design.rows)
+    tables |= allowing_for_columns(
+        columns, study, plan.comparison, competitors, results, scoring, progress=progress
+    )
 
     params = {
         "groupby": groupby,
         "split_by": split_by,
+        "auto_split": auto_split,
+        "batch_key": batch_key,
+        "covariates": covariates,
+        "equal_depth": equal_depth,
         "n_folds": design.n_folds,
         "n_repeats": design.n_repeats,
         "classifier": str(classifier),
@@ -173,5 +215,10 @@ def evaluate(
         "max_cells": max_cells,
         "random_state": random_state,
     }
-    uns = {"preparation": STEPS[study.preparation], "n_samples": len(design.rows), **tables}
+    uns = {
+        "preparation": STEPS[study.preparation],
+        "n_samples": len(design.rows),
+        **plan.record(study),
+        **tables,
+    }
     return write_result(adata, key_added, method="evaluate", params=params, uns=uns, source=source, copy=copy)

@@ -86,7 +86,8 @@ def test_split_by_removes_what_replicates_give_away():
     adata.obs["patient"], adata.X = adata.obs_names, adata.X + 0.1 * noise(120, 200).X
     aucs = []
     for split_by in (None, "patient"):
-        sg.tl.evaluate(adata, "label", selectors="anova", n_genes=30, split_by=split_by, evidence=False)
+        options = {"split_by": split_by, "auto_split": False, "evidence": False}
+        sg.tl.evaluate(adata, "label", selectors="anova", n_genes=30, **options)
         aucs.append(table(adata).loc["anova"])
     assert aucs[0]["auc"] > 0.95
     assert aucs[1]["auc_low"] < 0.5

@@ -19,7 +19,7 @@ from scglean.estimators.evaluation.evidence import (
 )
 from scglean.estimators.evaluation.selectors import N_RANKED, Selector
 from scglean.estimators.evaluation.study import Fold, Study
-from scglean.estimators.metrics.classifier import fit_predictor
+from scglean.estimators.metrics.classifier import Predictor, fit_predictor
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class FoldResult:
     selected: np.ndarray  #: the genes at the main size
     ranking: np.ndarray  #: the best genes, for the fold-integrated rank
     predictions: dict[int, np.ndarray] = field(default_factory=dict)  #: by size
+    #: By size, from the genes and the covariates together. Size 0 is the covariates alone.
+    with_covariates: dict[int, np.ndarray] = field(default_factory=dict)
     neighbours_kept: dict[int, float] = field(default_factory=dict)  #: by size
     redundancy: dict[int, float] = field(default_factory=dict)  #: by size
     #: By gene: the macro-F1 that is lost if it fails, followed by the recall that each class loses.
@@ -82,19 +84,37 @@ def _run_fold(fold: Fold, selectors: Sequence[Selector], scoring: Scoring) -> li
 def _score_selector(
     fold: Fold, selector: Selector, scoring: Scoring, neighbours: Neighbours | None
 ) -> FoldResult:
-    panels = selector.choose(fold)
+    model = None if selector.own_model is None else selector.own_model(fold)
+    panels = selector.choose(fold) if model is None else model.panels
     result = FoldResult(fold.repeat, fold.test, panels[selector.main_size], panels[max(panels)][:N_RANKED])
-    training_classes = fold.classes.codes[fold.train]
+    confounders = fold.study.design.confounders
+
+    def fitted_on(features: np.ndarray) -> Predictor:
+        classes = fold.classes
+        return fit_predictor(
+            scoring.classifier, features[fold.train], classes.codes[fold.train], len(classes.names)
+        )
+
+    if confounders.has_covariates:
+        result.with_covariates[0] = fitted_on(confounders.covariates)(confounders.covariates[fold.test])
+    if model is not None:
+        result.predictions |= model.predictions
+        result.with_covariates |= model.with_covariates
+        if not scoring.evidence:
+            return result
     for size in selector.sizes:
         genes = np.concatenate([panels[size], selector.base])
         features = fold.features(genes)
-        training = features[fold.train]
-        predict = fit_predictor(scoring.classifier, training, training_classes, len(fold.classes.names))
-        result.predictions[size] = predict(features[fold.test])
+        predict = fitted_on(features)
+        if model is None:
+            result.predictions[size] = predict(features[fold.test])
+        if model is None and confounders.has_covariates:
+            both = np.column_stack([features, confounders.covariates])
+            result.with_covariates[size] = fitted_on(both)(both[fold.test])
         if not scoring.evidence:
             continue
         result.neighbours_kept[size] = np.nan if neighbours is None else neighbours.share_kept(features)
-        result.redundancy[size] = redundancy(training)
+        result.redundancy[size] = redundancy(features[fold.train])
         if size == selector.main_size:
             result.failures = dict(zip(genes.tolist(), failure_losses(fold, features, predict), strict=False))
             if fold.study.is_counts_of_cells and scoring.depths:

@@ -81,7 +81,7 @@ def thinned_predictions(
     for depth in depths:
         kept = counts.copy()
         kept[counts > 0] = thin(counts[counts > 0], depth, rng)
-        features = np.log1p(kept)
+        features = fold.adjusted(np.log1p(kept))
         predict = fit_predictor(classifier, features[fold.train], training_classes, len(fold.classes.names))
         predictions.append(predict(features[fold.test]))
         counts_per_cell.append(float(np.median(kept[fold.test].sum(axis=1))))
@@ -104,11 +104,11 @@ def failure_losses(fold: Fold, features: np.ndarray, predict: Predictor) -> np.n
     residuals = ((test - train.mean(axis=0)) / deviation) @ precision / np.diag(precision) * deviation
 
     truth = fold.classes.codes[fold.test]
-    weights = fold.study.design.weights[None, fold.test]
-    tables = [confusion(truth, predict(test), weights)[0]]
+    weights = fold.study.design.weights[fold.test]
+    tables = [confusion(truth, predict(test), weights)]
     for gene in range(min(n_genes, _MAX_FAILURES)):
         test[:, gene] -= residuals[:, gene]
-        tables.append(confusion(truth, predict(test), weights)[0])
+        tables.append(confusion(truth, predict(test), weights))
         test[:, gene] = features[fold.test, gene]
     scores = np.column_stack([macro_f1(np.array(tables)), recall(np.array(tables))])
     return scores[0] - scores[1:]

@@ -63,7 +63,7 @@ def refit(
         return top_genes(columns[columns >= 0], sizes)
 
     base = scored_columns[run.base]
-    return Selector(name, "selector", choose, sizes, main_size, base[base >= 0])
+    return Selector(name, "selector", choose, sizes, main_size, base[base >= 0], run.method)
 
 
 def require_scored(name: str, run: SelectorRun, scored_columns: np.ndarray, genes: np.ndarray) -> None:

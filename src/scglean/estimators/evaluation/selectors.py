@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 from scglean._calls.arguments import check_count
 from scglean._calls.messages import InputError
@@ -12,6 +13,8 @@ from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import varies
 from scglean.estimators.evaluation.baselines import BASELINES
 from scglean.estimators.evaluation.study import Fold, Study
+from scglean.estimators.selection.confounders import partial_f_test
+from scglean.estimators.selection.variability import by_variability
 
 #: The paper's fold-integrated rank gives points to this many genes in each fold.
 N_RANKED = 100
@@ -20,6 +23,11 @@ DEFAULT_SIZES = (5, 10, 20, 30, 50, 100)
 _MAX_MATCHED_LIST = 500
 #: Without a size of the user's, the usual size nearest to this one is looked at in detail.
 _USUAL_MAIN_SIZE = 50
+#: Adjusting fills in the zeros, so an adjusted baseline chooses from a shortlist of so many genes.
+_N_ADJUSTED = 1000
+
+#: The functions of ``tl`` that select biomarkers. The others select panels for a targeted assay.
+BIOMARKER_METHODS = ("clearf_pp", "signature")
 
 #: For each number of genes, their columns. A larger key holds a longer ranking, which is not scored.
 Panels = Mapping[int, np.ndarray]
@@ -37,6 +45,29 @@ class Selector:
     main_size: int
     #: Genes that are measured besides those chosen, such as a vendor's panel.
     base: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    #: The function of ``tl`` that it repeats, if any.
+    method: str = ""
+    #: Of a selector that has a model of its own, what fits and applies it in place of the classifier.
+    own_model: Callable[[Fold], "FoldModel"] | None = None
+
+
+@dataclass(frozen=True)
+class FoldModel:
+    """What a selector's own model made of a fold. A prediction is (n_held_out, n_classes) scores."""
+
+    panels: Panels
+    predictions: Mapping[int, np.ndarray]  #: by size, from the genes alone
+    with_covariates: Mapping[int, np.ndarray]  #: by size
+
+
+def are_panels(selectors: Sequence[Selector], n_classes: int) -> bool:
+    """Whether panels for an assay are under test, and no biomarkers. A list for two classes is one of those.
+
+    An assay does see how many molecules a cell has, and its cells are labelled without any adjustment.
+    """
+    if any(selector.method in BIOMARKER_METHODS for selector in selectors):
+        return False
+    return any(selector.method or (selector.kind == "list" and n_classes > 2) for selector in selectors)
 
 
 def fixed_list(name: str, genes: np.ndarray) -> Selector:
@@ -49,10 +80,29 @@ def baseline(name: str, which: str, sizes: Sequence[int], main_size: int) -> Sel
 
     def choose(fold: Fold) -> Panels:
         genes, values = fold.candidates
-        order = BASELINES[which](values, fold.classes.codes[fold.train], np.random.default_rng(fold.seed))
-        return top_genes(genes[order], sizes)
+        classes = fold.classes.codes[fold.train]
+        rng = np.random.default_rng(fold.seed)
+        if fold.study.is_adjusted and which != "random":
+            genes, values = _adjusted_shortlist(
+                fold, max(_N_ADJUSTED, *sizes), by_classes=which != "variable"
+            )
+        return top_genes(genes[BASELINES[which](values, classes, rng)], sizes)
 
     return Selector(name, "baseline", choose, sizes, main_size)
+
+
+def _adjusted_shortlist(fold: Fold, n_genes: int, *, by_classes: bool) -> tuple[np.ndarray, sparse.csr_array]:
+    """Return the most promising genes, and their training rows after regression on the confounders."""
+    genes, values = fold.candidates
+    design = fold.study.design.confounders[fold.train].design
+    if by_classes:
+        order = np.argsort(-partial_f_test(values, fold.classes.codes[fold.train], design)[0], kind="stable")
+    else:
+        order = by_variability(values)
+    shortlist = order[:n_genes]
+    dense = values[:, shortlist].toarray()
+    residuals = dense - design @ (np.linalg.pinv(design) @ dense) + dense.mean(axis=0)
+    return genes[shortlist], sparse.csr_array(residuals.astype(np.float32))
 
 
 def users_function(

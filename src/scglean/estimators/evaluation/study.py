@@ -1,34 +1,39 @@
 """Which rows take part in an evaluation, which are held out together, and what one fold knows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from scglean._calls.arguments import check_count
-from scglean._calls.messages import Argument, InputError, Wording
+from scglean._calls.messages import Argument, InputError, Part, Wording
 from scglean._labels.classes import MIN_CLASS_SIZE, Classes
 from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import varies
 from scglean._matrix.sampling import stratified_sample
 from scglean._scale.preparation import Preparation
+from scglean.estimators.evaluation.depth import with_equal_depth
+from scglean.estimators.evaluation.units import merge_units
 from scglean.estimators.selection.candidates import canonical_order
+from scglean.estimators.selection.confounders import Confounders
 
 #: Below this many rows, the luck of one assignment to folds matters enough to average over three.
 _FEW_ROWS = 500
+_SPLIT_BY = Argument("split_by")
 
 
 @dataclass(frozen=True)
 class Design:
-    """The rows that take part, and their folds. It follows from the labels alone."""
+    """The rows that take part, and their folds. It follows from the annotations alone."""
 
     rows: np.ndarray  #: of the whole data, ascending
     classes: Classes
     weights: np.ndarray  #: how many rows of the whole data each row stands for
     fold_assignments: np.ndarray  #: (n_repeats, n_rows) the fold in which each row is held out
-    n_units: int  #: independent samples, or groups of them
+    units: np.ndarray  #: codes from 0 of the independent samples, or of the groups that are held out whole
+    confounders: Confounders
 
     @property
     def n_repeats(self) -> int:
@@ -37,6 +42,12 @@ class Design:
     @property
     def n_folds(self) -> int:
         return int(self.fold_assignments.max()) + 1
+
+    def holding_out(self, groups: np.ndarray, n_folds: int, rng: np.random.Generator) -> "Design":
+        """Return the design of the same rows in which these groups, too, are held out whole."""
+        units = merge_units([self.units, groups])
+        assignments = assign_folds(self.classes, units, self.confounders.sites, n_folds, self.n_repeats, rng)
+        return replace(self, units=units, fold_assignments=assignments)
 
 
 def plan_design(
@@ -47,6 +58,8 @@ def plan_design(
     n_folds: int,
     n_repeats: int | None = None,
     max_cells: int = 10_000,
+    confounders: Confounders | None = None,
+    groups_name: Part = _SPLIT_BY,
 ) -> Design:
     """Sample the labelled rows and assign them to folds. ``groups``, such as patients, are held out whole."""
     for name, value in {"n_folds": n_folds, "n_repeats": n_repeats, "max_cells": max_cells}.items():
@@ -58,27 +71,30 @@ def plan_design(
         )
     if groups is not None:
         n_groups = np.array([len(set(groups[classes.codes == code])) for code in range(len(classes.names))])
-        reason = (
-            "all members in one group of ",
-            Argument("split_by"),
-            ", which cannot be both trained on and held out",
-        )
+        reason = "all members in one group of ", groups_name, ", which cannot be both trained on and held out"
         classes = classes.without(n_groups < 2, Argument("groupby"), *reason)
     rows = stratified_sample(classes.codes, max_cells, rng)
     sampled = classes[rows]
+    confounders = Confounders.none(len(rows)) if confounders is None else confounders[rows]
     weights = (classes.sizes / sampled.sizes)[sampled.codes]
     units = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
     if n_repeats is None:
         n_repeats = 3 if len(rows) < _FEW_ROWS else 1
-    fold_assignments = assign_folds(sampled, units, n_folds, n_repeats, rng)
-    return Design(rows, sampled, weights, fold_assignments, int(units.max()) + 1)
+    fold_assignments = assign_folds(sampled, units, confounders.sites, n_folds, n_repeats, rng)
+    return Design(rows, sampled, weights, fold_assignments, units, confounders)
 
 
 def assign_folds(
-    classes: Classes, units: np.ndarray, n_folds: int, n_repeats: int, rng: np.random.Generator
+    classes: Classes,
+    units: np.ndarray,
+    sites: np.ndarray,
+    n_folds: int,
+    n_repeats: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Return (n_repeats, n_rows) fold numbers. Each class's units (codes from 0) go to the folds in turn.
 
+    They do so site by site, so that every fold has its share of each.
     A unit counts as the class of which it holds the largest share. With a fold for each unit there is
     only one assignment, and so one repeat. scikit-learn's ``StratifiedGroupKFold`` refuses more folds than
     any class has members, as in leave-one-out, and took 0.9 s against 1 ms for 10,000 units.
@@ -87,9 +103,11 @@ def assign_folds(
     n_classes = len(classes.names)
     n_members = np.bincount(units * n_classes + classes.codes, minlength=n_units * n_classes)
     main_class = (n_members.reshape(n_units, n_classes) / classes.sizes).argmax(axis=1)
+    unit_sites = np.empty(n_units, dtype=np.int64)
+    unit_sites[units] = sites
     unit_folds = np.empty((n_repeats if n_folds < n_units else 1, n_units), dtype=np.int64)
     for folds in unit_folds:
-        shuffled_within_class = np.lexsort((rng.random(n_units), main_class))
+        shuffled_within_class = np.lexsort((rng.random(n_units), unit_sites, main_class))
         folds[shuffled_within_class] = np.arange(n_units) % n_folds
     assignments = unit_folds[:, units]
     for folds in assignments:
@@ -114,10 +132,20 @@ class Study:
     design: Design
     values: sparse.csr_array  #: (n_rows, n_genes), as they were read
     preparation: str  #: the key of ``STEPS`` that says how they are to be prepared
+    #: Whether the confounders' effects are taken out of what the classifier and the baselines read.
+    is_adjusted: bool = False
 
     @property
     def is_counts_of_cells(self) -> bool:
         return self.preparation == "cells"
+
+    def for_biomarkers(self, *, equal_depth: bool) -> "Study":
+        """Return the study in which sites, covariates and, if so asked, depth earn a gene nothing."""
+        confounders = self.design.confounders
+        values = self.values
+        if equal_depth:
+            values = with_equal_depth(values, self.preparation, self.design.classes.codes, confounders.sites)
+        return replace(self, values=values, is_adjusted=confounders.has_sites or confounders.has_covariates)
 
     def folds(self, rng: np.random.Generator) -> Iterator["Fold"]:
         """Yield every fold of every repeat, each with a seed of its own."""
@@ -161,7 +189,13 @@ class Fold:
 
     def features(self, genes: np.ndarray) -> np.ndarray:
         """Return what a classifier is given of these genes, for all rows: (n_rows, n_genes)."""
-        return self._all_features[:, genes].toarray(order="C")
+        return self.adjusted(self._all_features[:, genes].toarray(order="C"))
+
+    def adjusted(self, values: np.ndarray) -> np.ndarray:
+        """Return values of all rows without the effects of sites and covariates, if the study says so."""
+        if not self.study.is_adjusted:
+            return values
+        return self.study.design.confounders.removed_from(values, self.classes.codes, self.train)
 
     @cached_property
     def _all_features(self) -> sparse.csc_array:

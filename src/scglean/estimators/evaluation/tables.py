@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scglean.estimators.evaluation.comparison import Comparison
 from scglean.estimators.evaluation.cross_validation import FoldResult
-from scglean.estimators.evaluation.intervals import Estimate
+from scglean.estimators.evaluation.held_out import HeldOut
 from scglean.estimators.evaluation.scores import (
-    confusion,
     known_mean,
-    macro_auc,
-    macro_f1,
     pair_errors,
     recall,
 )
@@ -31,19 +29,22 @@ Rows = dict[str, Any]
 
 
 def tabulate(
-    design: Design,
+    comparison: Comparison,
     selectors: Sequence[Selector],
     results: Sequence[list[FoldResult]],
     depths: Sequence[float],
     gene_names: np.ndarray,
 ) -> dict[str, pd.DataFrame]:
     """Return the tables by name. Each starts with a column ``selector``, and one without rows is left out."""
+    design = comparison.design
     tables: dict[str, list[Rows]] = defaultdict(list)
     scored = []
     for selector, folds in zip(selectors, results, strict=True):
         # In the tables, the number of genes counts the base too.
         scores = {
-            len(selector.base) + size: _Scores(design, folds, [fold.predictions[size] for fold in folds])
+            len(selector.base) + size: HeldOut.of(
+                comparison, folds, [fold.predictions[size] for fold in folds]
+            )
             for size in selector.sizes
         }
         scored.append((selector, scores))
@@ -51,64 +52,53 @@ def tabulate(
         own_rows = [
             ("selectors", _summary(selector, scores)),
             *_accuracy(design, selector, folds, scores),
+            *(("cohorts", rows) for rows in _cohorts(comparison, scores)),
+            *(("gain", rows) for rows in _gain(comparison, selector, folds)),
             ("genes", _stability(folds, gene_names)),
-            *(("depth", main | rows) for rows in _depth(design, folds, depths)),
+            *(("depth", main | rows) for rows in _depth(comparison, folds, selector.main_size, depths)),
             *(("failures", main | rows) for rows in _failures(design, folds, gene_names)),
         ]
         for table, rows in own_rows:
             tables[table].append({"selector": selector.name, **rows})
     for (selector, scores), (other, other_scores) in permutations(scored, 2):
-        for rows in _differences(design, scores, other_scores, at_any_size=other.kind == "list"):
+        for rows in _differences(scores, other_scores, at_any_size=other.kind == "list"):
             tables["differences"].append({"selector": selector.name, "baseline": other.name, **rows})
-    return {name: _table(rows) for name, rows in tables.items()}
+    return {name: as_table(rows) for name, rows in tables.items()}
 
 
-class _Scores:
-    """The scores of held-out predictions, for the jackknife of :class:`Estimate`.
-
-    Each score is (n_repeats, 1 + n_folds, ...): that of all rows, and then that without each fold in turn.
-    """
-
-    def __init__(self, design: Design, folds: list[FoldResult], predictions: list[np.ndarray]) -> None:
-        self.design = design
-        n_repeats = folds[-1].repeat + 1
-        self.predictions = np.zeros((n_repeats, len(design.rows), len(design.classes.names)))
-        for fold, predicted in zip(folds, predictions, strict=True):
-            self.predictions[fold.repeat, fold.test] = predicted
-        truth = design.classes.codes
-        left_out = np.arange(-1, design.n_folds)[:, None]
-        tables = []
-        areas = []
-        for assignment, predicted in zip(design.fold_assignments, self.predictions, strict=False):
-            weights = design.weights * (assignment != left_out)
-            tables.append(confusion(truth, predicted, weights))
-            areas.append(macro_auc(truth, predicted, weights))
-        self.confusion = np.array(tables)
-        self.by_metric = {
-            "auc": np.array(areas),
-            "f1": macro_f1(self.confusion),
-            "recall": recall(self.confusion),
-        }
-
-    def with_interval(self, metric: str) -> Rows:
-        """Return a metric and the ends of its 95% interval, as columns."""
-        sizes = self.design.classes.sizes
-        # A mean over classes is as uncertain as one share of this many samples.
-        n_samples = sizes if metric == "recall" else len(sizes) ** 2 / (1 / sizes).sum()
-        estimate = Estimate.of(self.by_metric[metric], self.design.n_units)
-        low, high = estimate.share_interval(n_samples)
-        return {metric: estimate.value, f"{metric}_low": low, f"{metric}_high": high}
-
-
-def _summary(selector: Selector, scores: dict[int, _Scores]) -> Rows:
-    f1 = {n_genes: at_size.by_metric["f1"][:, 0].mean() for n_genes, at_size in scores.items()}
+def _summary(selector: Selector, scores: dict[int, HeldOut]) -> Rows:
+    f1 = {n_genes: at_size.f1.value for n_genes, at_size in scores.items()}
     enough = min(n_genes for n_genes in f1 if f1[n_genes] >= max(f1.values()) - F1_TOLERANCE)
     n_base = len(selector.base)
     return {"kind": selector.kind, "n_base": n_base, "n_genes": n_base + selector.main_size, "enough": enough}
 
 
+def _cohorts(comparison: Comparison, scores: dict[int, HeldOut]) -> Iterator[Rows]:
+    """Yield the scores of each cohort or site by itself."""
+    if comparison.cohorts is None:
+        return
+    for (n_genes, at_size), name in product(scores.items(), comparison.cohorts.categories):
+        rows = np.flatnonzero(comparison.cohorts == name)
+        if len(rows):
+            own = at_size[rows]
+            row = {"n_genes": n_genes, "cohort": name, "n_samples": len(rows)}
+            yield row | own.columns("auc") | {"balanced_accuracy": known_mean(recall(own.confusion), 0)}
+
+
+def _gain(comparison: Comparison, selector: Selector, folds: list[FoldResult]) -> Iterator[Rows]:
+    """Yield the AUC of the genes with the covariates, that of the covariates alone, and the difference."""
+    if not folds[0].with_covariates:
+        return
+    within_sites = comparison.across_risks()
+    alone = HeldOut.of(within_sites, folds, [fold.with_covariates[0] for fold in folds])
+    for size in selector.sizes:
+        both = HeldOut.of(within_sites, folds, [fold.with_covariates[size] for fold in folds])
+        row = {"n_genes": len(selector.base) + size, **both.columns("auc"), "covariates_auc": alone.auc.value}
+        yield row | both.gain_over(alone, "auc", "gain")
+
+
 def _accuracy(
-    design: Design, selector: Selector, folds: list[FoldResult], scores: dict[int, _Scores]
+    design: Design, selector: Selector, folds: list[FoldResult], scores: dict[int, HeldOut]
 ) -> Iterator[tuple[str, Rows]]:
     """Yield the rows of ``scores``, ``recall``, ``confusion`` and ``pairs`` at each size."""
     names = np.array(design.classes.names)
@@ -118,7 +108,7 @@ def _accuracy(
         by_repeat = [pair_errors(design.classes.codes, predicted) for predicted in at_size.predictions]
         errors = np.mean(by_repeat, axis=0)[first, second]
 
-        row = {"n_genes": n_genes, **at_size.with_interval("auc"), **at_size.with_interval("f1")}
+        row: Rows = {"n_genes": n_genes, **at_size.columns("auc"), **at_size.columns("f1")}
         row["unresolved_pairs"] = (errors >= MAX_PAIR_ERROR).sum()
         if with_evidence:
             row["neighbours_kept"] = known_mean(
@@ -127,9 +117,9 @@ def _accuracy(
             row["redundancy"] = np.mean([fold.redundancy[size] for fold in with_evidence])
         yield "scores", row
 
-        yield "recall", {"n_genes": n_genes, "group": names, **at_size.with_interval("recall")}
+        yield "recall", {"n_genes": n_genes, "group": names, **at_size.recall_columns()}
 
-        counts = at_size.confusion[:, 0].sum(axis=0)
+        counts = at_size.confusion
         shares = counts / counts.sum(axis=1, keepdims=True)
         cells = {"group": names.repeat(len(names)), "predicted": np.tile(names, len(names))}
         yield "confusion", {"n_genes": n_genes, **cells, "share": shares.ravel()}
@@ -156,15 +146,17 @@ def _stability(folds: list[FoldResult], gene_names: np.ndarray) -> Rows:
     }
 
 
-def _depth(design: Design, folds: list[FoldResult], depths: Sequence[float]) -> Iterator[Rows]:
+def _depth(
+    comparison: Comparison, folds: list[FoldResult], size: int, depths: Sequence[float]
+) -> Iterator[Rows]:
     folds = [fold for fold in folds if fold.thinned]
     if not folds:
         return
     counts_per_cell = np.mean([fold.counts_per_cell for fold in folds], axis=0)
-    by_fold = [[fold.predictions[len(fold.selected)], *fold.thinned] for fold in folds]
+    by_fold = [[fold.predictions[size], *fold.thinned] for fold in folds]
     for level, depth in enumerate([1.0, *depths]):
-        scores = _Scores(design, folds, [predictions[level] for predictions in by_fold])
-        yield {"depth": depth, "counts_per_cell": counts_per_cell[level], **scores.with_interval("f1")}
+        scores = HeldOut.of(comparison, folds, [predictions[level] for predictions in by_fold])
+        yield {"depth": depth, "counts_per_cell": counts_per_cell[level], **scores.columns("f1")}
 
 
 def _failures(design: Design, folds: list[FoldResult], gene_names: np.ndarray) -> Iterator[Rows]:
@@ -187,7 +179,7 @@ def _failures(design: Design, folds: list[FoldResult], gene_names: np.ndarray) -
 
 
 def _differences(
-    design: Design, scores: dict[int, _Scores], others: dict[int, _Scores], *, at_any_size: bool
+    scores: dict[int, HeldOut], others: dict[int, HeldOut], *, at_any_size: bool
 ) -> Iterator[Rows]:
     """Pair two selectors at equal sizes, or a selector at each of its sizes with a fixed list."""
     for n_genes, n_other_genes in product(scores, others):
@@ -195,14 +187,11 @@ def _differences(
             continue
         row: Rows = {"n_genes": n_genes}
         for metric in ("auc", "f1"):
-            difference = scores[n_genes].by_metric[metric] - others[n_other_genes].by_metric[metric]
-            estimate = Estimate.of(difference, design.n_units)
-            low, high = estimate.difference_interval()
-            row |= {metric: estimate.value, f"{metric}_low": low, f"{metric}_high": high}
+            row |= scores[n_genes].gain_over(others[n_other_genes], metric, metric)
         yield row
 
 
-def _table(parts: list[Rows]) -> pd.DataFrame:
+def as_table(parts: list[Rows]) -> pd.DataFrame:
     """Stack rows into a table. Text becomes categories, in order of appearance."""
     spread = [np.broadcast_arrays(*map(np.atleast_1d, rows.values())) for rows in parts]
     columns = {}
