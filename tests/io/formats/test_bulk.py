@@ -195,6 +195,13 @@ def test_a_long_table_is_spread(save, table):
         assert adata.obs["state"].tolist() == STATES
 
 
+def test_a_long_table_whose_samples_have_a_heading_of_their_own(save):
+    adata = sg.read(save("mouse,gene,level\nm1,A,1\nm1,B,2\nm2,A,3\nm2,B,4\n"))
+    assert adata.to_df().to_dict() == {"A": {"m1": 1, "m2": 3}, "B": {"m1": 2, "m2": 4}}
+    one_sample = sg.read(save("gene,biotype,counts\nA,coding,1\nB,coding,2\nC,lncRNA,3\n"))
+    assert one_sample.obs_names.tolist() == ["counts"]
+
+
 def test_a_wide_table_is_not_taken_for_a_long_one(save):
     adata = sg.read(save("sample,target,CP,ACTB\na,TP53,1,2\nb,TP53,3,4\nc,MYC,5,6\n"))
     assert adata.to_df().to_dict("list") == {"CP": [1, 3, 5], "ACTB": [2, 4, 6]}

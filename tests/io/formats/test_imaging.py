@@ -133,7 +133,7 @@ def test_cosmx_names_cells_across_fields_and_drops_cell_0(save, tmp_path, names,
     table.loc[-1] = [1, 0, 900, 900, 900, 9, 9]
     matrix = save(table.sort_index().to_csv(index=False, **saving), "run/s3_exprMat_file.csv.gz")
     cells = cell_table(keys | ({"cell": names} if names else {}), "CenterX_global_px", "CenterY_global_px")
-    save(cells.to_csv(index=False, **saving), "run/s3_metadata_file.csv.gz")
+    save(cells.to_csv(**saving), "run/s3_metadata_file.csv.gz")
     check(sg.read(matrix.parent), names or ["1_1", "2_1", "1_2", "2_2"], tmp_path)
     labels = pd.DataFrame(keys | {"kind": list("abcd")})[::-1].reset_index(drop=True)
     assert sg.read(matrix, samples=labels).obs["kind"].tolist() == list("abcd")

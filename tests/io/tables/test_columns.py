@@ -56,6 +56,11 @@ def test_rows_of_labels_below_the_header(save):
     assert_array_equal(adata.X, [[1, 3], [2, 4]])
 
 
+def test_a_sample_that_is_named_after_a_gene_does_not_turn_the_table(save):
+    knockouts = pd.DataFrame(VALUES[:2].T, ENSEMBL, ["TP53", "WT"])
+    assert sg.read(save(knockouts.to_csv())).obs_names.tolist() == ["TP53", "WT"]
+
+
 def test_the_statistics_of_a_gene_are_not_samples(save):
     adata = sg.read(save("gene,baseMean,log2FoldChange,padj,a,b\nCD4,1.5,2,0.01,1,2\nLYZ,3.5,1,0.5,3,4\n"))
     assert adata.obs_names.tolist() == ["a", "b"]
@@ -104,6 +109,7 @@ def test_a_gene_that_is_mostly_undetected_stays_a_gene(save):
     [
         "description,gene,a,b\ntumour protein,TP53,1,2\ngrowth factor receptor,EGFR,3,4\n",
         "Gene Name,Gene Symbol,a,b\ntumour protein,TP53,1,2\ngrowth factor receptor,EGFR,3,4\n",
+        "kind,gene,a,b\nsuppressor,TP53,1,2\nreceptor,EGFR,3,4\n",
         "product,Symbol,a,b\np53,TP53,1,2\nreceptor,EGFR,3,4\n",
     ],
 )

@@ -34,17 +34,17 @@ def file_beside(matrix: Path, matrix_word: str, table_word: str) -> Path | None:
 def read_cell_table(
     path: Path, ids: Collection[str], position: list[str], encoding: str | None
 ) -> pd.DataFrame:
-    """Read the table. The columns ``ids`` are text, and those without a value are left out."""
+    """Read the table. The columns ``ids`` are text, and those without a heading or a value are left out."""
     table = _read_parquet(path) if path.suffix == ".parquet" else _read_csv(path, ids, encoding)
     columns = {}
     for name, column in zip(respelt(table.column_names, [*ids, *position]), table.columns, strict=True):
         if name in ids:
             columns[name] = column.cast(pa.string()).fill_null("")
-        elif (
-            pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or column.type == pa.bool_()
-        ):
+        elif not name or pa.types.is_null(column.type) or pa.types.is_nested(column.type):
+            continue
+        elif pa.types.is_primitive(column.type) and not pa.types.is_temporal(column.type):
             columns[name] = column
-        elif name and column.null_count < len(column) and not pa.types.is_nested(column.type):
+        else:
             columns[name] = column.cast(pa.string()).dictionary_encode()
     if not columns:
         raise InputError(f"{path.name} lists no cells.")

@@ -39,44 +39,48 @@ class _Layout:
     """The columns of a long table. Several can name the same thing, as a patient and a sample do."""
 
     header: Header
-    rows: list[int]  #: those that name the genes, if ``are_rows_genes``
+    rows: list[int]  #: those that name the genes, if any key has a heading that says so
     columns: list[int]
     values: list[int]
-    are_rows_genes: bool  #: False if the headings do not say
+    n_named_keys: int  #: how many of the two have a heading of genes or of samples
     has_other_numbers: bool
+
+    def is_borne_out(self, row_names: pd.Series, column_names: pd.Series) -> bool:
+        """Tell whether the keys repeat as a long table's do. Headings alone can mislead.
+
+        A wide table can have a gene called CP, a "target" that was knocked out, or one sample of "counts".
+        """
+        shares = [names.nunique() / len(names) for names in (row_names, column_names)]
+        if self.n_named_keys < 2:
+            return max(shares) <= _MAX_DISTINCT_SHARE
+        is_one_constant = min(row_names.nunique(), column_names.nunique()) == 1
+        return max(shares) < 1 or is_one_constant or (min(shares) < 1 and not self.has_other_numbers)
 
 
 def _find_layout(file: TableFile, options: TableOptions) -> _Layout | None:
-    """Return the layout if there are two keys, of which one repeats, and a column of values."""
+    """Return the layout if the headings show two keys and a column of values."""
     header = file.header
     headings = header.headings
     if len(headings) > _MAX_COLUMNS:
         return None
     genes = _headed(headings, GENE_HEADING)
     samples = _headed(headings, SAMPLE_HEADING)
-    melted = _headed(headings, _MELTED_HEADING)
     roles = assign_roles(header, options.annotations)
-    not_values = {*genes, *samples, *melted, *covariate_columns(header, roles, ())}
-    values = [
-        column for column in _headed(headings, _VALUE_HEADING) if headings[column] not in options.annotations
-    ]
-    if not values and genes and samples:
-        values = [column for column in roles.numeric if column not in not_values]
-        values = values if len(values) == 1 else []
-    keys = [key for key in (genes, samples) if key] + [[column] for column in melted]
-    if not values or len(keys) < 2:
+    unnamed = _headed(headings, _MELTED_HEADING)
+    other_text = [column for column in roles.text if headings[column] and column not in (*genes, *samples)]
+    if not unnamed and len(other_text) == 1:
+        unnamed = other_text
+    not_values = {*genes, *samples, *unnamed, *covariate_columns(header, roles, ())}
+    numbers = [column for column in roles.numeric if column not in not_values]
+    values = [c for c in _headed(headings, _VALUE_HEADING) if headings[c] not in options.annotations]
+    if not values and genes and len(numbers) == 1:
+        values = numbers
+    spare = [[column] for column in unnamed if column not in values]
+    rows = genes or next(iter(spare), [])
+    columns = samples or next((key for key in spare if key != rows), [])
+    if not values or not rows or not columns:
         return None
-    rows, columns = keys[:2]
-    if not genes and samples:
-        rows, columns = columns, rows
-    shares = [
-        len(set(cells)) / len(cells) for cells in (header.cells_by_column[key] for key in (*rows, *columns))
-    ]
-    # A key must repeat. Without a heading of samples, a few repeats may be one symbol beside two ids.
-    if min(shares) == 1 or (not samples and min(shares) > _MAX_DISTINCT_SHARE):
-        return None
-    has_other_numbers = bool({*roles.numeric} - not_values - {*values})
-    return _Layout(header, rows, columns, values, bool(genes or samples), has_other_numbers)
+    return _Layout(header, rows, columns, values, bool(genes) + bool(samples), bool({*numbers} - {*values}))
 
 
 def read_if_long(file: TableFile, options: TableOptions) -> AnnData | None:
@@ -90,20 +94,18 @@ def read_if_long(file: TableFile, options: TableOptions) -> AnnData | None:
     text, values = read_rows(file, layout.header, roles, options)
     row_key = _finest(text, layout.rows)
     column_key = _finest(text, layout.columns)
-    n_names = text[[row_key, column_key]].nunique()
-    if layout.has_other_numbers and n_names.max() == len(text) and n_names.min() > 1:
-        return None  # a wide table, in which a gene is called CP, or "target" is what was knocked out
+    is_kept = (text[[row_key, column_key]] != "").all(axis=1).to_numpy() & ~is_summary(text[row_key])
+    text = text[is_kept]
+    values = values[is_kept]
+    if text.empty or not layout.is_borne_out(text[row_key], text[column_key]):
+        return None
     if len(layout.values) > 1:
         raise InputError(
             f"{file.name} has a row for each sample and gene, and its values could be any of "
             f"{[headings[column] for column in layout.values]}.",
             remedy=("Name all but one in ", Argument("annotations"), "."),
         )
-    is_kept = (text[[row_key, column_key]] != "").all(axis=1).to_numpy() & ~is_summary(text[row_key])
-    text = text[is_kept]
-    if text.empty:
-        raise InputError(f"{file.name} has no row that names both a sample and a gene.")
-    matrix = _spread(text[row_key], text[column_key], values[is_kept, 0], file)
+    matrix = _spread(text[row_key], text[column_key], values[:, 0], file)
     described = text.drop(columns=[row_key, column_key]).rename(columns=headings.__getitem__)
     described = described.loc[:, (described.columns != "") & ~described.columns.duplicated()]
     of_columns = _constant_within(described, text[column_key])
@@ -114,7 +116,7 @@ def read_if_long(file: TableFile, options: TableOptions) -> AnnData | None:
             "These columns vary within a sample and within a gene, and are left out: %s.", ", ".join(left_out)
         )
     body = Body(headings[row_key], of_rows, of_columns.index, matrix, of_columns)
-    gene_axis = "rows" if layout.are_rows_genes else find_gene_axis(body, options)
+    gene_axis = "rows" if layout.n_named_keys else find_gene_axis(body, options)
     return as_anndata(body, gene_axis, file.name)
 
 

@@ -107,7 +107,10 @@ def _find_name_column(
     named = [column for column in distinct if is_name_heading(headings[column])]
     unclaimed = [column for column in distinct if column in text and headings[column] not in annotations]
     best = min([*named, *unclaimed], default=first)
-    describes = _DESCRIPTION_HEADING.fullmatch(headings[best]) or are_descriptions(first_cells[best])
+    are_words = best not in named and all(cell.isalpha() and cell.islower() for cell in first_cells[best])
+    describes = (
+        _DESCRIPTION_HEADING.fullmatch(headings[best]) or are_descriptions(first_cells[best]) or are_words
+    )
     if describes and not SAMPLE_HEADING.fullmatch(headings[best]):
         return next((column for column in named if not are_descriptions(first_cells[column])), best)
     return best

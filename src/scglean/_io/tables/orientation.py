@@ -18,6 +18,8 @@ _SYMBOL = r"[A-Z][A-Za-z\d-]+"
 #: Cell barcodes, GEO, SRA, TCGA and GTEx accessions, and alignment files.
 _SAMPLE = r".*[ACGT]{12,}.*|(?:GSM|[SED]RR)\d+.*|(?:TCGA|GTEX)[-.].*|.*\.[bs]am"
 _MAX_NAMES_CHECKED = 50_000
+#: Samples can be named after a gene that was knocked out, so one axis must have far more known genes.
+_MIN_GENE_LEAD = 5
 #: Samples are numbered within a few groups. Even a whole genome has a stem for every ten symbols.
 _MAX_SAMPLE_STEMS = 6
 _MIN_STEM_SHARE = 0.1
@@ -45,7 +47,7 @@ def find_gene_axis(body: Body, options: TableOptions) -> str:
             return "rows"
         if n_in_rows > 2 * n_in_columns:
             return "columns"
-    votes_for_rows = _gene_votes(body.rows.index) - _gene_votes(body.columns)
+    votes_for_rows = _votes_of_names(body.rows.index[:_MAX_NAMES_CHECKED], body.columns[:_MAX_NAMES_CHECKED])
     if GENE_HEADING.fullmatch(body.corner):
         votes_for_rows += 1
     # UCSC Xena writes "sample" above its genes, as the heading of the row that it stands in.
@@ -65,12 +67,13 @@ def find_gene_axis(body: Body, options: TableOptions) -> str:
     return "rows" if votes_for_rows > 0 else "columns"
 
 
-def _gene_votes(names: pd.Index) -> int:
-    """Return 1 for names that look like genes, -1 for names that look like samples, and otherwise 0."""
-    checked = names[:_MAX_NAMES_CHECKED].astype(str)
-    has_known_gene = checked.str.fullmatch(_GENE).any()
-    is_mostly_samples = checked.str.fullmatch(_SAMPLE).mean() > 0.5
-    return int(has_known_gene) - int(is_mostly_samples)
+def _votes_of_names(rows: pd.Index, columns: pd.Index) -> int:
+    """Return the votes for genes in rows: of known genes, and of names that are mostly like samples'."""
+    n_in_rows, n_in_columns = (names.astype(str).str.fullmatch(_GENE).sum() for names in (rows, columns))
+    of_rows, of_columns = (names.astype(str).str.fullmatch(_SAMPLE).mean() > 0.5 for names in (rows, columns))
+    for_rows = int(n_in_rows > _MIN_GENE_LEAD * n_in_columns) + int(of_columns)
+    for_columns = int(n_in_columns > _MIN_GENE_LEAD * n_in_rows) + int(of_rows)
+    return for_rows - for_columns
 
 
 def _are_like_symbols(names: pd.Index) -> bool:
