@@ -1,5 +1,6 @@
-"""A nested panel of genes for a targeted assay."""
+"""A panel of genes for a targeted assay."""
 
-from scglean.estimators.panel.design import Constraints, Panel, design_panel
+from scglean.estimators.panel.design import Panel, design_panel
+from scglean.estimators.panel.request import Constraints, Labels
 
-__all__ = ["Constraints", "Panel", "design_panel"]
+__all__ = ["Constraints", "Labels", "Panel", "design_panel"]

@@ -1,6 +1,6 @@
 """The cells that a panel is designed on, and what they say about each gene."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,13 +8,10 @@ from scipy import sparse
 
 from scglean._labels.classes import Classes
 from scglean._matrix.matrix import per_entry, with_values
-from scglean._matrix.moments import group_means, group_moments
+from scglean._matrix.moments import group_means, group_moments, group_sums
 from scglean._matrix.sampling import stratified_sample
 from scglean._scale.normalise import log_normalise, size_factors
-
-_MAX_SUBSTITUTES = 3
-#: A substitute must correlate at least so well with the gene that it stands in for.
-_MIN_CORRELATION = 0.25
+from scglean.estimators.panel.request import Labels
 
 
 @dataclass(frozen=True)
@@ -23,17 +20,37 @@ class Reference:
 
     counts: sparse.csr_array
     library_sizes: np.ndarray
-    classes: Classes
-    class_sizes: np.ndarray  #: in the whole data, not in the sample
+    labels: Labels
+    class_sizes: np.ndarray  #: of the finest level, in the whole data and not in the sample
     batches: np.ndarray | None  #: codes
+
+    def __getitem__(self, rows: np.ndarray) -> "Reference":
+        batches = None if self.batches is None else self.batches[rows]
+        return Reference(
+            self.counts[rows], self.library_sizes[rows], self.labels[rows], self.class_sizes, batches
+        )
+
+    @property
+    def classes(self) -> Classes:
+        """The types of the finest level, which every cell of the sample has."""
+        return self.labels.types
 
     def subsample(self, n_cells: int, rng: np.random.Generator) -> "Reference":
         """Keep about ``n_cells``, by dropping cells of the large types."""
-        rows = stratified_sample(self.classes.codes, n_cells, rng)
-        batches = None if self.batches is None else self.batches[rows]
-        return Reference(
-            self.counts[rows], self.library_sizes[rows], self.classes[rows], self.class_sizes, batches
-        )
+        return self[stratified_sample(self.classes.codes, n_cells, rng)]
+
+    def genes(self, columns: np.ndarray) -> "Reference":
+        """Keep some genes. The library sizes stay those of all."""
+        return replace(self, counts=self.counts[:, columns].sorted_indices())
+
+    def at_level(self, level: int) -> "Reference":
+        """Return the cells that have a type at a coarser level, with those types as their classes."""
+        coarse = self.labels.levels[level]
+        rows = np.flatnonzero(coarse.codes >= 0)
+        present, codes = np.unique(coarse.codes[rows], return_inverse=True)
+        classes = Classes(codes, [coarse.names[code] for code in present])
+        cells_represented = (self.class_sizes / self.classes.sizes)[self.classes.codes[rows]]
+        return replace(self[rows], labels=Labels([classes]), class_sizes=np.bincount(codes, cells_represented))
 
     @cached_property
     def log_counts(self) -> sparse.csr_array:
@@ -49,9 +66,18 @@ class Reference:
     @cached_property
     def expression(self) -> np.ndarray:
         """The (n_classes, n_genes) mean counts per 10,000."""
-        factors = size_factors(self.library_sizes, 1e4)
-        normalised = with_values(self.counts, self.counts.data / per_entry(self.counts, factors))
+        normalised = per_10k(self.counts, self.library_sizes)
         return group_means(normalised, self.classes.codes, len(self.class_sizes))
+
+    @cached_property
+    def n_expressing(self) -> np.ndarray:
+        """The (n_classes, n_genes) numbers of cells with a count."""
+        return group_sums(self.counts.sign(), self.classes.codes, len(self.class_sizes))
+
+    @cached_property
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (n_classes, n_genes) means and variances of the log-normalised values."""
+        return group_moments(self.log_normalised, self.classes.codes, len(self.class_sizes))
 
     @property
     def strata(self) -> np.ndarray:
@@ -60,42 +86,17 @@ class Reference:
         combinations = batches * len(self.class_sizes) + self.classes.codes
         return np.unique(combinations, return_inverse=True)[1]
 
-    def most_variable_class(self, genes: np.ndarray) -> np.ndarray:
-        """Return, for each gene, the class within which it varies most."""
-        _, variances = self._moments(genes)
-        return variances.argmax(0)
-
-    def marker_quality(self, genes: np.ndarray) -> np.ndarray:
+    def marker_quality(self) -> np.ndarray:
         """Score genes from 0 to 1: high if few types express the gene and it varies little within them.
 
         Among the many weak gains after a panel's first genes, those of such genes hold best in new cells.
         """
-        means, variances = self._moments(genes)
+        means, variances = self.moments
         share_between_types = means.var(0) / np.maximum(means.var(0) + variances.mean(0), 1e-9)
-        expression = self.expression[:, genes]
-        specificity = expression.max(0) / np.maximum(expression.sum(0), 1e-9)
+        specificity = self.expression.max(0) / np.maximum(self.expression.sum(0), 1e-9)
         return np.sqrt(share_between_types) * specificity**0.3
 
-    def substitutes(self, genes: np.ndarray, is_spare: np.ndarray) -> list[np.ndarray]:
-        """Return, for each gene, the few columns flagged in ``is_spare`` that correlate most with it.
 
-        Every type weighs the same, so that a rare type's marker has substitutes too.
-        """
-        values = self.log_normalised
-        own_class_sizes = self.classes.sizes[self.classes.codes]
-        weights = (1 / (len(self.class_sizes) * own_class_sizes)).astype(np.float32)
-        variances = np.maximum(weights @ values**2 - (weights @ values) ** 2, 0)
-        stds = np.sqrt(variances + 1e-3)
-        selected = values[:, genes].toarray()
-        centred = selected - weights @ selected
-        covariances = (values.T @ (centred * weights[:, None])).T
-
-        substitutes = []
-        for correlations in covariances * is_spare / stds / stds[genes, None]:
-            similar = np.flatnonzero(correlations >= _MIN_CORRELATION)
-            by_correlation = similar[np.argsort(-correlations[similar], kind="stable")]
-            substitutes.append(by_correlation[:_MAX_SUBSTITUTES])
-        return substitutes
-
-    def _moments(self, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return group_moments(self.log_normalised[:, genes], self.classes.codes, len(self.class_sizes))
+def per_10k(counts: sparse.csr_array, library_sizes: np.ndarray) -> sparse.csr_array:
+    """Return the counts per 10,000 of each cell's library."""
+    return with_values(counts, counts.data / per_entry(counts, size_factors(library_sizes, 1e4)))

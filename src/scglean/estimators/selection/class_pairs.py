@@ -41,6 +41,7 @@ class ClassPairs:
         batches: np.ndarray | None,
         noise: float = NOISE,
         ridge: float = RIDGE,
+        rivals: np.ndarray | None = None,
     ) -> None:
         self._values = values
         self._classes = classes
@@ -53,8 +54,11 @@ class ClassPairs:
 
         self._means, self._variances = self._moments(values, classes)
         self._lowest_means, self._highest_means = self._range_of_means(batches)
-        standardised_means = self._means / np.sqrt(self._variances.mean(0) + noise + 1e-12)
-        self._first, self._second = _choose_pairs(standardised_means)
+        if rivals is None:
+            standardised_means = self._means / np.sqrt(self._variances.mean(0) + noise + 1e-12)
+            self._first, self._second = _choose_pairs(standardised_means)
+        else:
+            self._first, self._second = np.searchsorted(self._present, rivals.T)
 
         self.codes = self._present[np.column_stack([self._first, self._second])]
         identity = np.eye(n_classes, dtype=np.float32)

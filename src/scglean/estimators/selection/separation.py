@@ -55,6 +55,7 @@ def separating_order(
     noise: float = NOISE,
     ridge: float = RIDGE,
     enough: float = 0.0,
+    rivals: np.ndarray | None = None,
 ) -> Separation:
     """Order up to ``n_genes`` genes so that the first few, however many, separate the classes well.
 
@@ -77,8 +78,10 @@ def separating_order(
         A constant, and a share of the variance, that are added to each gene's variance within a class.
     enough
         The classes count as apart when no pair's error is above this.
+    rivals
+        The (n_pairs, 2) classes to tell apart. By default every class is a rival of every other.
     """
-    pairs = ClassPairs(values, classes, batches, noise, ridge)
+    pairs = ClassPairs(values, classes, batches, noise, ridge, rivals)
     chosen = np.asarray(chosen, dtype=np.int64)
     merit = np.ones(values.shape[1]) if merit is None else merit.astype(np.float64)
     merit[chosen] = 0
