@@ -1,63 +1,29 @@
-"""A panel's constraints and order sheet, and the genes of a stored panel."""
-
-from collections.abc import Iterable
+"""The genes and the load of a stored panel."""
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
-from scglean._adata.gene_arguments import MaskVar, listed_columns, read_include_exclude, read_mask
 from scglean._adata.ranking import ranked_genes
 from scglean._adata.refit import recorded_genes
 from scglean._adata.results import read_result
 from scglean._adata.source import Source
-from scglean._calls.arguments import check_count
-from scglean._calls.messages import (
-    Argument,
-    InputError,
-)
-from scglean._genes.families import FAMILIES, in_family
-from scglean.estimators.panel import Constraints, Panel
+from scglean._calls.messages import Argument, InputError
 
 
-def read_constraints(
-    source: Source,
-    n_genes: int,
-    *,
-    base: Iterable[str],
-    include: Iterable[str],
-    exclude: Iterable[str],
-    mask_var: MaskVar,
-    min_expression: float | None,
-    max_expression: float | None,
-) -> tuple[Constraints, list[str]]:
-    """Return the user's constraints as columns, and the base genes that the data lack."""
-    included, excluded = read_include_exclude(source, include, exclude)
-    fixed, missing = listed_columns(source, base, "base")
-    included = included[~np.isin(included, fixed)]
-    mask = read_mask(source, mask_var)
-    allowed = np.ones(len(source.genes), dtype=bool) if mask is None else mask
-    allowed[excluded] = False
-    n_candidates = len(np.setdiff1d(np.union1d(np.flatnonzero(allowed), included), fixed))
-    check_count("n_genes", n_genes, maximum=n_candidates, of="candidate genes")
-    if len(included) > n_genes:
-        problem = f" names {len(included)} genes, more than "
-        remedy = "Move some to ", Argument("base"), "."
-        raise InputError(Argument("include"), problem, Argument("n_genes", n_genes), ".", remedy=remedy)
-    limits = min_expression or 0.0, np.inf if max_expression is None else max_expression
-    if not 0 <= limits[0] < limits[1]:
-        lower = Argument("min_expression", min_expression)
-        upper = Argument("max_expression", max_expression)
-        raise InputError(lower, " and ", upper, " leave no room between them.")
-    return Constraints(allowed, in_family(source.genes, *FAMILIES), fixed, included, *limits), missing
-
-
-def order_sheet(source: Source, panel: Panel) -> pd.DataFrame:
-    """Return a row for each ranked gene, with its names and those of its substitutes."""
-    genes = source.genes[panel.ranking]
-    substitutes = np.full(len(genes), "", dtype=object)
-    substitutes[: len(panel.substitutes)] = [", ".join(source.names[found]) for found in panel.substitutes]
-    names = pd.DataFrame({"gene_id": genes.id, "symbol": genes.symbol})
-    return names.join(panel.details).assign(substitutes=substitutes)
+def read_load(adata: AnnData, key: str) -> tuple[pd.DataFrame, float]:
+    """Return the ``base`` and ``added`` load of each group, indexed by a name to show, and the budget."""
+    result = read_result(adata, key, "ranking")
+    if "load" not in result:
+        raise InputError(
+            f"The load of {key!r} is not known.",
+            remedy="Only a panel that was designed for imaging, on a whole transcriptome, has one.",
+        )
+    table = result["load"].astype({"group": str, "condition": str})
+    names = table["group"].where(table["condition"] == "", table["group"] + ", " + table["condition"])
+    is_coarse = table["level"] < table["level"].max()
+    names = names.mask(is_coarse, names + " (all)")
+    return table.set_axis(names)[["base", "added"]], result["params"].get("max_load") or np.inf
 
 
 def shared_genes(

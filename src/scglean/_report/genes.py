@@ -8,9 +8,10 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean import get, pl
-from scglean._adata.provenance import recorded_labels
+from scglean._adata.provenance import label_columns, recorded_labels
 from scglean._adata.tables import gene_names
 from scglean._genes.names import GeneNames
+from scglean._report.panel import describe_panel
 from scglean._report.parts import Plot, Section, Table, counted, listed
 
 #: Below this ARI, the selected genes give other clusters than those that are reported.
@@ -20,6 +21,7 @@ _GLOSSARY = {
     "group": "Group is the class or cluster that the gene marks.",
     "share_in": "Share in and out are of the cells that express the gene, in its group and elsewhere.",
     "expression": "Expression is in counts per 10,000, in that group.",
+    "probe_share": "Probe share is the share of its usual probes that the gene is ordered with.",
     "substitutes": "A substitute can stand in if the gene's probe fails.",
     "flags": "Flags name gene families to be wary of.",
 }
@@ -34,12 +36,14 @@ def describe_genes(
     selected = ranking[ranking["selected"].to_numpy()]
     n_base = len(result.get("base", ()))
     classes = recorded_labels(adata, result["inputs"], "groupby")
-    groupby = result["params"].get("groupby") if classes is None else classes.column
+    groupby = label_columns(result["params"]).get("groupby") if classes is None else classes.column
 
     if section.heading == Section.heading:  # which a result's clusters have not set
         section.heading = "Genes"
     # After any clusters, and before their markers.
     section.findings.insert(1, _finding(selected.index, len(ranking), groupby, n_base))
+    if result["method"] == "design_panel":
+        describe_panel(section, adata, result, ranking, gene_symbols)
     section.content.append(_gene_table(selected))
     if classes is not None and not classes.unchanged and groupby in adata.obs.columns:
         section.worries.append(
@@ -49,7 +53,8 @@ def describe_genes(
     _describe_base(section, adata, result, gene_symbols)
     _describe_ari(section, result.get("agreement", np.nan))
 
-    if "group_means" in result and "marker_table" not in result:  # whose heatmap is of the markers
+    has_heatmap = "marker_table" in result or result["method"] == "design_panel"
+    if "group_means" in result and not has_heatmap:
         caption = "Mean expression of the top genes in each cluster."
         section.content.append(
             Plot.of(caption, pl.heatmap, adata, key, gene_symbols=gene_symbols, show=False)
@@ -76,7 +81,7 @@ def _gene_table(selected: pd.DataFrame) -> Table:
     # A column that is empty, or that only repeats the name, is not worth its width.
     for heading in table.columns.drop("gene"):
         repeats_name = table[heading].astype(str).eq(names)
-        is_empty = table[heading].eq("")
+        is_empty = table[heading].eq(1 if heading == "probe_share" else "")
         if (repeats_name | is_empty).all():
             table = table.drop(columns=heading)
     explanations = [sentence for heading, sentence in _GLOSSARY.items() if heading in table]

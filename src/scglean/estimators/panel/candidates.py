@@ -32,13 +32,13 @@ class Candidates:
     load_groups: pd.DataFrame | None  #: a row for each group of the budget; None if no load is known
     budget: Budget | None
 
-    def require_room(self, n_genes: int) -> None:
+    def require_room(self, n_genes: int, n_missing: int) -> None:
         """Refuse a number of genes that there are not, or that no choice of them would fit in the budget."""
         genes = np.concatenate([self.include, np.flatnonzero(self.is_candidate)])
         detectable = "" if self.budget is None else " that imaging could detect, whatever the load"
-        check_count("n_genes", n_genes, maximum=len(genes), of=f"candidate genes{detectable}")
+        check_count("n_genes", n_genes, maximum=len(genes) + n_missing, of=f"candidate genes{detectable}")
         if self.budget is not None and np.isfinite(self.budget.max_load):
-            self.budget.lightest(genes, n_genes, len(self.include))
+            self.budget.lightest(genes, n_genes - n_missing, len(self.include))
 
     def probes(self, order: np.ndarray, n_genes: int) -> np.ndarray:
         """Return the probes of each gene of ``order`` (best first) in a panel of ``n_genes``, or 0."""

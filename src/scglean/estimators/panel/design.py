@@ -80,11 +80,12 @@ def design_panel(
 
     with one_blas_thread():
         candidates = find_candidates(matrix, summary.library_sizes, labels, batches, constraints, rng)
-        candidates.require_room(n_genes)
+        candidates.require_room(n_genes, constraints.n_missing)
+        n_genes -= constraints.n_missing
         shares = np.ones(matrix.shape[1])
         merit = np.ones(matrix.shape[1])
         if candidates.budget is not None:
-            shares, merit = candidates.budget.expected(n_genes)
+            shares, merit = candidates.budget.expected(max(n_genes, 1))
         search = Search(
             candidates,
             constraints,

@@ -26,6 +26,7 @@ class Constraints:
     preferred: np.ndarray  #: (n_genes,) flags the genes to use where they cost little
     base: np.ndarray  #: the columns of a fixed panel, which does not count towards the number of genes
     include: np.ndarray  #: the columns that must come first, none of them in ``base``
+    n_missing: int  #: the included genes that the reference lacks, which take places in the panel too
     min_expression: float  #: in counts per 10,000, in the type that expresses the gene most
     max_expression: float
     is_imaging: bool
@@ -41,6 +42,7 @@ class Constraints:
         base: np.ndarray,
         include: np.ndarray,
         prefer: np.ndarray,
+        n_missing: int,
     ) -> "Constraints":
         """Join the arguments of ``tl.design_panel`` that name genes (as columns) with its other ``params``."""
         is_imaging = params.get("assay", "imaging") == "imaging"
@@ -54,6 +56,7 @@ class Constraints:
             preferred=preferred,
             base=base,
             include=include[~np.isin(include, base)],
+            n_missing=n_missing,
             min_expression=params.get("min_expression") or 0.0,
             max_expression=params.get("max_expression") or np.inf,
             is_imaging=is_imaging,

@@ -27,7 +27,7 @@ def find_substitutes(cells: Reference, picks: Sequence[Pick], is_spare: np.ndarr
     for place, pick in enumerate(picks):
         places_of_job[pick.job or _own_job(cells, pick.gene)].append(place)
     groups = {level: _Groups(cells, level) for level in {job.level for job in places_of_job}}
-    genes = np.array([pick.gene for pick in picks])
+    genes = np.array([pick.gene for pick in picks], dtype=np.int64)
     spare = np.flatnonzero(is_spare)
 
     substitutes = [spare[:0]] * len(picks)
