@@ -1,4 +1,4 @@
-"""The macro-F1 of ClearF++'s genes and of designed panels on the single-cell sets, over three seeds.
+"""The macro-F1 of ClearF++'s genes and of panels for sequencing on the single-cell sets, over three seeds.
 
 python -m benchmarks.supervised_cells [design_panel] [clearf_pp] [unlabelled]
 """
@@ -15,7 +15,7 @@ N_GENES = max(PANEL_SIZES)
 
 
 def designed_panel(train, seed):
-    sg.tl.design_panel(train, N_GENES, groupby="cell_type", random_state=seed)
+    sg.tl.design_panel(train, N_GENES, groupby="cell_type", assay="sequencing", random_state=seed)
     return sg.get.genes(train, "panel")
 
 
@@ -26,7 +26,7 @@ def clearf_genes(train, seed):
 
 def panel_without_labels(train, seed):
     train = unlabelled(train)
-    sg.tl.design_panel(train, N_GENES, random_state=seed, progress=False)
+    sg.tl.design_panel(train, N_GENES, assay="sequencing", random_state=seed, progress=False)
     return sg.get.genes(train, "panel")
 
 

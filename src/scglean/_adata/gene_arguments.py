@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from types import EllipsisType
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,15 +25,18 @@ from scglean._genes.typos import find_typo
 
 logger = logging.getLogger(__name__)
 
-#: A boolean column of ``var`` by name, a boolean array, None for no mask, or ``...`` for
-#: ``var["highly_variable"]`` where it exists.
-MaskVar: TypeAlias = str | np.ndarray | pd.Series | EllipsisType | None
+#: A boolean column of ``var`` by name, a boolean array, a list or table of genes' names, None for no mask,
+#: or ``...`` for ``var["highly_variable"]`` where it exists.
+MaskVar: TypeAlias = str | np.ndarray | pd.Series | pd.DataFrame | Iterable[str] | EllipsisType | None
 
 
 def settle_mask(source: Source, mask_var: MaskVar) -> MaskVar:
-    """Replace ``...`` by what it means for these data."""
-    if mask_var is not ...:
+    """Replace ``...`` by what it means for these data, and a list of names by those that the data have."""
+    if mask_var is None or isinstance(mask_var, str):
         return mask_var
+    if mask_var is not ...:
+        named = _named_in_mask(source, mask_var)
+        return mask_var if named is None else source.genes.index[named].tolist()
     if "highly_variable" not in source.adata.var.columns:
         return None
     logger.info('The candidate genes are those of var["highly_variable"].')
@@ -43,11 +46,13 @@ def settle_mask(source: Source, mask_var: MaskVar) -> MaskVar:
 def read_mask(source: Source, mask_var: MaskVar) -> np.ndarray | None:
     """Return ``mask_var`` as a flag for each gene of the matrix. A Series is matched by its names."""
     adata = source.adata
-    mask = settle_mask(source, mask_var)
+    mask = settle_mask(source, mask_var) if mask_var is ... else mask_var
     if mask is None:
         return None
     if isinstance(mask, str):
         mask = column(adata.var, mask, "mask_var", "var")
+    elif (named := _named_in_mask(source, mask)) is not None:
+        return named
     flags = np.asarray(mask)
     rows = source.var_rows
     if isinstance(mask, pd.Series) and _has_names_of_its_own(mask, adata.var_names):
@@ -63,10 +68,26 @@ def read_mask(source: Source, mask_var: MaskVar) -> np.ndarray | None:
         flags = np.empty(0)
     if pd.api.types.infer_dtype(flags) != "boolean":
         raise InputError(
-            Argument("mask_var"), f" must hold True or False for each of the {adata.n_vars} genes."
+            Argument("mask_var"), f" must hold True or False for each of the {adata.n_vars} genes, or names."
         )
     flags = pd.Series(flags, dtype="boolean").fillna(False).to_numpy(dtype=bool)
     return np.append(flags, False)[rows]
+
+
+def _named_in_mask(source: Source, mask: Any) -> np.ndarray | None:
+    """Flag the genes that a list or table of names holds, or return None for a mask of another kind."""
+    if isinstance(mask, pd.DataFrame):
+        entries = as_names(mask.select_dtypes(exclude=["number", "bool"]).to_numpy().ravel())
+    elif pd.api.types.infer_dtype(values := list(mask)) == "string":
+        entries = as_names(values)
+    else:
+        return None
+    named = source.genes.named(entries)
+    if not named.any():
+        first = next(iter(entries), "")
+        problem = " has no gene of ", Argument("mask_var"), f", such as {first!r}."
+        raise InputError(source.where, *problem, remedy=_hint(source, first))
+    return named
 
 
 def _has_names_of_its_own(mask: pd.Series, var_names: pd.Index) -> bool:

@@ -38,6 +38,10 @@ def from_format_1(adata: AnnData, key: str, result: dict[str, Any]) -> dict[str,
 
 def from_format_2(result: dict[str, Any]) -> dict[str, Any]:
     """State the arguments that formats 1 and 2 did not have, with the values that repeat their runs."""
+    if result["method"] == "design_panel":
+        result["params"] = result["params"] | {"assay": "sequencing"}
+        result["ranking"] = result["ranking"].assign(probe_share=1.0)
+        result["include_missing"] = []
     return result
 
 

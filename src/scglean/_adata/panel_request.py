@@ -81,8 +81,8 @@ def read_constraints(source: Source, params: Mapping[str, Any]) -> tuple[Constra
         remedy = "Move some to ", Argument("base"), "."
         raise InputError(Argument("include"), problem, Argument("n_genes", n_genes), ".", remedy=remedy)
     if include_missing:
-        problem = f" lacks {include_missing} of ", Argument("include"), ". They are kept, with unknown load."
-        warnings.warn(InputWarning(source.where, *problem, is_recorded=True), stacklevel=4)
+        lack = f" lacks {include_missing} of ", Argument("include"), ". They are kept, with unknown load."
+        warnings.warn(InputWarning(source.where, *lack, is_recorded=True), stacklevel=4)
     return constraints, Missing(base_missing, include_missing)
 
 

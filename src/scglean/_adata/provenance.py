@@ -21,7 +21,7 @@ from scglean._adata.tables import column, in_memory
 from scglean._genes.names import as_names
 
 #: The arguments that name a column of ``obs``, and the role of the labels that a result itself made.
-LABEL_ARGUMENTS = ("groupby", "batch_key", "split_by")
+LABEL_ARGUMENTS = ("groupby", "batch_key", "split_by", "condition_key")
 OWN_LABELS = "result"
 #: A group has been renamed if this share of its cells bears one label. Others may have been corrected.
 _MIN_RENAMED = 0.9
@@ -45,9 +45,8 @@ def record_inputs(
         inputs["values"] = kind_of_values(source)
         for argument, columns in _named_genes(source, params).items():
             inputs["genes"][argument] = source.genes[columns].to_arrays()
-        for argument in LABEL_ARGUMENTS:
-            if (name := params.get(argument)) is not None:
-                labels[argument] = name, pd.Categorical(column(adata.obs, name, argument, "obs"))
+        for role, name in label_columns(params).items():
+            labels[role] = name, pd.Categorical(column(adata.obs, name, role, "obs"))
     for place, (role, (name, values)) in enumerate(labels.items(), start=1):
         names = np.array([str(category) for category in values.categories], dtype=object)
         inputs["labels"][role] = {"column": name, "names": names, "place": place, **_partition(values)}
@@ -60,6 +59,18 @@ def record_inputs(
     # The first column ties the codes to this run, should they be overwritten or joined to others.
     run = np.full(adata.n_obs, _run_number(inputs))
     return inputs, {inputs["codes"]: np.column_stack([run, *codes]).astype(np.int32)}
+
+
+def label_columns(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the column of ``obs`` that ``params`` name for each role.
+
+    Of several levels, ``groupby`` is the finest. The others come before it, as ``level_0`` and so on.
+    """
+    columns = {role: params[role] for role in LABEL_ARGUMENTS if params.get(role) is not None}
+    if not np.ndim(columns.get("groupby", "")):
+        return columns
+    *coarser, finest = columns["groupby"]
+    return {f"level_{number}": name for number, name in enumerate(coarser)} | columns | {"groupby": finest}
 
 
 def fingerprint(*parts: str | bytes) -> str:
@@ -79,8 +90,10 @@ def kind_of_values(source: Source) -> str:
 
 def _named_genes(source: Source, params: Mapping[str, Any]) -> dict[str, np.ndarray]:
     included, excluded = read_include_exclude(source, params.get("include", ()), params.get("exclude", ()))
-    base = source.genes.find(as_names(params.get("base")))
-    columns = {"include": included, "exclude": excluded, "base": pd.unique(base[base >= 0])}
+    columns = {"include": included, "exclude": excluded}
+    for argument in ("base", "prefer"):
+        found = source.genes.find(as_names(params.get(argument)))
+        columns[argument] = pd.unique(found[found >= 0])
     columns = {argument: found for argument, found in columns.items() if len(found)}
     if (mask := read_mask(source, params.get("mask_var"))) is not None:
         columns["mask_var"] = np.flatnonzero(mask)

@@ -235,9 +235,10 @@ def _merged_means(means: pd.DataFrame, groups: RecordedLabels) -> pd.DataFrame:
 
 
 def _renamed_reasons(reasons: pd.Series, groups: RecordedLabels) -> pd.Series:
-    """A panel's reasons read "separates A from B", "backs up A against B" or "varies within A"."""
+    """A panel's reasons read "separates A from B", "backs up A against B", "marks A" or "… within A"."""
     group = "|".join(re.escape(name) for name in groups.labels.categories)
-    pattern = re.compile(rf"(separates|backs up|varies within) ({group})(?: (from|against) ({group}))?")
+    verbs = "separates|backs up|marks|varies within|higher in .+ within"
+    pattern = re.compile(rf"({verbs}) ({group})(?: (from|against) ({group}))?")
 
     names = {old: f"{new} ({old})" if new in groups.merged else new for old, new in groups.renamed.items()}
 

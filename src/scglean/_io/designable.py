@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from os import PathLike
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from scglean._io.tables.layout import GENE_HEADING
 
 ENSEMBL_ID = r"ENS[A-Z]*G\d+(?:\.\d+)?"
 
-Designable = str | PathLike[str] | pd.DataFrame | Iterable[str]
+Designable: TypeAlias = str | PathLike[str] | pd.DataFrame | Iterable[str]
 
 
 def read_designable(designable: Designable, encoding: str | None = None) -> pd.DataFrame:

@@ -216,12 +216,23 @@ def _design_panel(result: Result, cite: Callable[[str], str]) -> str:
     purposes = {
         "included": "were asked for by name",
         "separates": "separate the most confused pairs of classes",
+        "condition": f"tell the values of {params.get('condition_key')} apart within a class",
+        "preferred": "were preferred",
         "backup": "back up those markers",
         "variation": "follow the variation within classes",
         "reserve": "fill the budget, by their best pair of classes alone",
     }
     parts = [f"{roles[role]} that {purpose}" for role, purpose in purposes.items() if roles.get(role, 0)]
     text += f"The panel was built by a greedy search, gene by gene: {listed(parts)}."
+    if np.ndim(params.get("groupby")):
+        text += f" The levels {listed(params['groupby'])} were separated in that order."
+    if params["assay"] == "imaging":
+        text += (
+            " Housekeeping and nuisance genes were left out unless asked for, and markers were chosen on a "
+            "copy of the reference with simulated spillover and uneven efficiency."
+        )
+    if "load" in result and np.isfinite(max_load := params.get("max_load") or np.inf):
+        text += f" Probes were allotted so that no class has over {max_load:g} molecules of it per 10,000."
     if params.get("batch_key") is not None:
         text += f" Genes were weighted by how well their differences hold in every {params['batch_key']}."
     return text

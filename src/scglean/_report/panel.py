@@ -16,9 +16,13 @@ _MAX_PICTURED = 150
 
 
 def describe_panel(
-    section: Section, adata: AnnData, result: Mapping[str, Any], ranking: pd.DataFrame, gene_symbols: str | None
+    section: Section,
+    adata: AnnData,
+    result: Mapping[str, Any],
+    ranking: pd.DataFrame,
+    gene_symbols: str | None,
 ) -> None:
-    """Add the load, the genes that had to go or that the reference lacks, and the picture of genes by types."""
+    """Add the load, the genes that had to go or that the reference lacks, and a picture of the genes."""
     section.heading = "Panel"
     if "load" in result:
         _describe_load(section, adata, ranking)
@@ -51,7 +55,7 @@ def _describe_load(section: Section, adata: AnnData, ranking: pd.DataFrame) -> N
     if len(gone := ranking.index[ranking["role"] == "too abundant"]):
         section.worries.append(f"Too abundant for the budget, and so left out: {listed(gone, max_names=20)}.")
     caption = (
-        "The load of each type: how many of its molecules the panel would light up, as ordered. Spots that lie "
-        "too close cannot be decoded. The budget is a setting of the design, and not a vendor's rule."
+        "The load of each type: how many of its molecules the panel would light up, as ordered. Spots that "
+        "lie too close cannot be decoded. The budget is a setting of the design, and not a vendor's rule."
     )
     section.content.append(Plot.of(caption, pl.load, adata, section.key, show=False))

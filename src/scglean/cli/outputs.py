@@ -21,6 +21,8 @@ OUTPUTS = (
     "gates.xlsx",
     "tree.csv",
     "tree.xlsx",
+    "order.csv",
+    "order.xlsx",
     "report.html",
 )
 

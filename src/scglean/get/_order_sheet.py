@@ -98,9 +98,11 @@ def _own_names(genes: GeneNames) -> pd.DataFrame:
 
 def _vendors_names(own: pd.DataFrame, listed: pd.DataFrame) -> pd.DataFrame:
     """Give each gene the names of its row in the vendor's list, or a note on why it has none."""
-    # A list can hold several species, which share a few symbols. The reference's is the one that it fits best.
+    # A list can hold several species, which share a few symbols. The reference's is that of most matches.
     species = listed["id"].str.rstrip("0123456789")
-    n_shared = (listed["id"].isin(set(own["id"]) - {""}) | listed["symbol"].isin(own["symbol"])).groupby(species)
+    n_shared = (listed["id"].isin(set(own["id"]) - {""}) | listed["symbol"].isin(own["symbol"])).groupby(
+        species
+    )
     listed = listed[species.isin(["", n_shared.sum().idxmax()])]
 
     by_id = listed[listed["id"] != ""].drop_duplicates("id").set_index("id", drop=False)
@@ -113,7 +115,9 @@ def _vendors_names(own: pd.DataFrame, listed: pd.DataFrame) -> pd.DataFrame:
     is_renamed = (names["symbol"] != own["symbol"]) & (own["symbol"] != own["id"])
     names["note"] = ("called " + own["symbol"] + " in the reference").where(is_renamed, "")
     names.loc[is_lost, "note"] = "not designable"
-    names.loc[is_lost & own["symbol"].isin(listed["symbol"]), "note"] = "several designable genes have this symbol"
+    names.loc[is_lost & own["symbol"].isin(listed["symbol"]), "note"] = (
+        "several designable genes have this symbol"
+    )
     return names.assign(is_lost=is_lost)
 
 

@@ -3,6 +3,7 @@
 from scglean.pl._evaluation import depth, evaluation
 from scglean.pl._heatmap import heatmap
 from scglean.pl._imputation import imputation
+from scglean.pl._load import load
 from scglean.pl._path import path
 from scglean.pl._tree import tree
 from scglean.pl._weak_points import confusion, failures, pairs, stability
@@ -14,6 +15,7 @@ __all__ = [
     "failures",
     "heatmap",
     "imputation",
+    "load",
     "pairs",
     "path",
     "stability",

@@ -48,7 +48,8 @@ def heatmap(
     Parameters
     ----------
     adata
-        Data with a result of :func:`scglean.tl.fssc` or :func:`scglean.tl.markers`.
+        Data with a result of :func:`scglean.tl.fssc`, :func:`scglean.tl.markers` or
+        :func:`scglean.tl.design_panel`.
     key
         The key under which the result is stored, which is the ``key_added`` of the call that made it.
     n_genes
@@ -94,6 +95,8 @@ def heatmap(
     clusters = result_groups(adata, read_result(adata, key))
     colours = group_colours(adata, key if clusters is None else clusters.column, list(means.columns))
     axes = _draw_heatmap(ax, means, colours, label)
+    if read_result(adata, key)["method"] == "design_panel":
+        axes.set_title("Type", fontsize="medium")
     return show_or_return(axes, is_users=ax is not None, show=show, return_fig=return_fig)
 
 

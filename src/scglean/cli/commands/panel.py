@@ -50,7 +50,7 @@ def panel(
             exists=True,
             dir_okay=False,
             metavar="FILE",
-            help="The vendor's list of genes. Only these are chosen, and order.csv takes their ids and symbols.",
+            help="The vendor's list of genes. Only these are chosen, and order.csv takes their names.",
         ),
     ] = None,
     vendor: Annotated[

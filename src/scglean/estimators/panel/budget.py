@@ -10,7 +10,6 @@ from math import ceil
 
 import numpy as np
 
-from scglean._calls.messages import Argument, InputError, Suggestion
 
 #: The probes of a gene that is ordered in full, as in Xenium's first chemistry.
 N_PROBES = 8
@@ -20,15 +19,13 @@ MIN_DETECTABLE = 1.0
 _HALF_WORTH = 5.0
 #: A gene's worth falls as 1 / (this + its rank), so that the first markers are the last to lose probes.
 _RANK_OFFSET = 10
-#: A gene from beyond the wanted ones does not do the job of one that it replaces, and has this share of worth.
+#: A gene from beyond the wanted ones does not do the job of one that it replaces, so it is worth less.
 _STAND_IN_WORTH = 0.25
 #: The prices aim a little below the budget, so that most of their steps give a panel that fits.
 _AIM = 0.98
 _N_PRICE_STEPS = 100
 #: Keeps a panel within the budget however its load is summed.
 _ROUNDING_MARGIN = 1e-5
-_CAP = 1.0
-_COST = 0.1
 
 _SHARES = np.arange(1, N_PROBES + 1) / N_PROBES
 
@@ -53,26 +50,15 @@ class Budget:
         needed = np.ceil(N_PROBES * MIN_DETECTABLE / np.maximum(self.expression, MIN_DETECTABLE))
         return needed.astype(np.int64)
 
-    @property
-    def least_share_of_room(self) -> np.ndarray:
-        """For each gene, the largest share of a group's room that it takes with its fewest probes."""
-        return (self.loads / self.room[:, None]).max(0) * self.fewest_probes / N_PROBES
-
-    def expected(self, n_genes: int) -> tuple[np.ndarray, np.ndarray]:
-        """Guess, before the search, each gene's share of probes, and a factor on its gain for its cost."""
-        shares_of_room = self.loads / self.room[:, None]
-        affordable = _CAP / np.sqrt(n_genes) / np.maximum(shares_of_room.max(0), 1e-9)
-        shares = np.clip(np.floor(N_PROBES * affordable), self.fewest_probes, N_PROBES) / N_PROBES
-        fair_shares_taken = n_genes * shares_of_room.mean(0) * shares
-        return shares, (self.least_share_of_room < 1) / (1 + _COST * fair_shares_taken)
-
-    def lightest(self, genes: np.ndarray, n_genes: int, n_forced: int) -> np.ndarray:
-        """Return the probes of ``genes`` in the detectable panel of least load, or refuse if that is too much.
+    def lightest(self, genes: np.ndarray, n_genes: int, n_forced: int) -> tuple[np.ndarray, int]:
+        """Return the probes of ``genes`` in the detectable panel of least load, and the budget that it needs.
 
         The first ``n_forced`` genes are in it, and a gene that is not has 0.
         """
-        fewest = self.fewest_probes[genes]
-        loads = self.loads[:, genes] * (fewest / N_PROBES)
+        # In canonical order, so that the answer is the same before the search and after it.
+        order = np.concatenate([np.arange(n_forced), n_forced + np.argsort(genes[n_forced:])])
+        fewest = self.fewest_probes[genes[order]]
+        loads = self.loads[:, genes[order]] * (fewest / N_PROBES)
         log_prices = np.zeros(len(loads))
         least = np.inf
         for step in range(1, _N_PRICE_STEPS + 1):
@@ -82,9 +68,7 @@ class Budget:
                 least = totals.max()
                 probes = fewest * is_taken
             log_prices += (totals / max(totals.max(), 1e-9) - 1) / np.sqrt(step)
-        if least > self.max_load * (1 - _ROUNDING_MARGIN):
-            raise self._refusal(n_genes, least)
-        return probes
+        return probes[np.argsort(order)], ceil(least * (1 + 2 * _ROUNDING_MARGIN))
 
     def allocate(self, genes: np.ndarray, n_genes: int, n_forced: int) -> np.ndarray:
         """Return the probes of ``genes``, which are listed best first, in a panel of ``n_genes`` that fits.
@@ -95,7 +79,7 @@ class Budget:
         if loads[:, :n_genes].sum(1).max() <= 1:
             return N_PROBES * (np.arange(len(genes)) < n_genes)
         worth = self._worth(genes, n_genes)
-        panels = [self.lightest(genes, n_genes, n_forced), *_priced_panels(worth, loads, n_genes, n_forced)]
+        panels = _priced_panels(worth, loads, n_genes, n_forced) or [self.lightest(genes, n_genes, n_forced)[0]]
         probes = max(panels, key=lambda probes: worth[probes > 0, probes[probes > 0] - 1].sum())
         taken = np.flatnonzero(probes)
         probes[taken] = _topped_up(probes[taken], worth[taken], loads[:, taken])
@@ -109,24 +93,6 @@ class Budget:
         retained = _SHARES * (expression + _HALF_WORTH) / (_SHARES * expression + _HALF_WORTH)
         is_detected = self.fewest_probes[genes, None] <= _SHARES * N_PROBES
         return np.where(is_detected, importance[:, None] * retained, -np.inf)
-
-    def _refusal(self, n_genes: int, least: float) -> InputError:
-        needed = ceil(least * (1 + 2 * _ROUNDING_MARGIN))
-        base = f", of which the base brings up to {self.base_load.max():,.0f}" if self.base_load.any() else ""
-        fewer = "" if self.base_load.max() >= self.max_load else "Ask for fewer genes, or "
-        return InputError(
-            f"{n_genes:,} genes that can be detected need a load of at least {needed:,} per 10,000 "
-            f"molecules{base}. That is more than ",
-            Argument("max_load", float(self.max_load)),
-            ".",
-            remedy=(
-                f"{fewer}raise the budget well beyond ".capitalize(),
-                Suggestion("max_load", needed),
-                " if the assay can resolve that. An assay that is read by sequencing has no such limit: pass ",
-                Suggestion("assay", "sequencing"),
-                ".",
-            ),
-        )
 
 
 def _best(surplus: np.ndarray, n_genes: int, n_forced: int) -> np.ndarray:

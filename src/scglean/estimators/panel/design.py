@@ -48,6 +48,7 @@ class Panel:
     substitutes: list[np.ndarray]  #: columns, for each of the selected genes
     classes: Classes  #: what the panel tells apart: the finest types, or FSSC's clusters
     load: pd.DataFrame | None  #: what the ``base`` and the ``added`` genes bring to each group, if known
+    candidates: Candidates  #: which can fit a shorter panel to the same constraints
 
 
 def design_panel(
@@ -80,21 +81,14 @@ def design_panel(
 
     with one_blas_thread():
         candidates = find_candidates(matrix, summary.library_sizes, labels, batches, constraints, rng)
-        candidates.require_room(n_genes, constraints.n_missing)
-        n_genes -= constraints.n_missing
-        shares = np.ones(matrix.shape[1])
-        merit = np.ones(matrix.shape[1])
-        if candidates.budget is not None:
-            shares, merit = candidates.budget.expected(max(n_genes, 1))
+        candidates = candidates.with_room(n_genes)
         search = Search(
             candidates,
-            constraints,
             subsample=candidates.cells.subsample(_MAX_SINGLE_CELLS, rng),
             favour=None if favour is None else favour[candidates.columns],
-            probe_shares=shares,
             seed=int(rng.integers(2**31)),
         )
-        picks, probes = _search_within_budget(search, n_genes, merit)
+        picks, probes = _search_within_budget(search, n_genes - constraints.n_missing)
         return _describe(search, picks, probes, labels.types)
 
 
@@ -118,22 +112,26 @@ def _cluster(
     return Classes(codes, [str(name) for name in names]), favour
 
 
-def _search_within_budget(search: Search, n_genes: int, merit: np.ndarray) -> tuple[list[Pick], np.ndarray]:
-    """Return every candidate and its probes. The panel comes first, and then the markers that had to go."""
+def _search_within_budget(search: Search, n_genes: int) -> tuple[list[Pick], np.ndarray]:
+    """Return every candidate and its probes. The panel comes first, and markers that had to go are marked."""
+    is_affordable = search.candidates.least_share_of_room < 1
     lost: dict[int, Pick] = {}
     for _ in range(_MAX_SEARCHES):
-        picks = search.run(n_genes, merit)
+        picks = search.run(n_genes, is_affordable)
         probes = search.candidates.probes(np.array([pick.gene for pick in picks]), n_genes)
-        dropped = [place for place in np.flatnonzero(probes[:n_genes] == 0) if picks[place].role in ROLES[:4]]
+        wanted = np.flatnonzero(probes[:n_genes] == 0)
+        dropped = [place for place in wanted if picks[place].role in ("separates", "condition", "preferred")]
         lost |= {picks[place].gene: picks[place] for place in dropped}
         if min(dropped, default=_N_VITAL) >= _N_VITAL:
             break
-        merit[[picks[place].gene for place in dropped]] = 0
+        is_affordable[list(lost)] = False
 
     cells = search.candidates.cells
     is_marker = contrast(cells.expression) >= _MIN_MARKER_CONTRAST
-    for gene in np.flatnonzero(_is_heavy(search.candidates) & is_marker):
-        lost.setdefault(gene, Pick(gene, "", f"marks {cells.classes.names[cells.expression[:, gene].argmax()]}"))
+    is_heavy = search.candidates.least_share_of_room >= _HEAVY_SHARE
+    for gene in np.flatnonzero(is_heavy & is_marker).tolist():
+        marked = cells.classes.names[cells.expression[:, gene].argmax()]
+        lost.setdefault(gene, Pick(gene, "separates", f"marks {marked}"))
     for place, pick in enumerate(picks):
         if pick.gene in lost and not probes[place]:
             picks[place] = lost[pick.gene]._replace(role="too abundant")
@@ -141,18 +139,12 @@ def _search_within_budget(search: Search, n_genes: int, merit: np.ndarray) -> tu
     return [picks[place] for place in order], probes[order]
 
 
-def _is_heavy(candidates: Candidates) -> np.ndarray:
-    if candidates.budget is None:
-        return np.zeros(len(candidates.columns), dtype=bool)
-    return candidates.budget.least_share_of_room >= _HEAVY_SHARE
-
-
 def _describe(search: Search, picks: list[Pick], probes: np.ndarray, classes: Classes) -> Panel:
     candidates = search.candidates
     cells = candidates.cells
     order = np.array([pick.gene for pick in picks])
     n_genes = np.count_nonzero(probes)
-    shares = np.where(probes > 0, probes / N_PROBES, search.probe_shares[order])
+    shares = np.where(probes > 0, probes / N_PROBES, 1)
     details = pd.DataFrame(
         {
             "role": pd.Categorical([pick.role for pick in picks], ROLES),
@@ -166,12 +158,12 @@ def _describe(search: Search, picks: list[Pick], probes: np.ndarray, classes: Cl
         details["consistency"] = search.consistency[order]
     means = pd.DataFrame(cells.moments[0][:, order].T.astype(np.float32), columns=classes.names)
 
-    is_spare = candidates.is_candidate & search.is_consistent & ~_is_heavy(candidates)
-    is_spare[order[:n_genes]] = False
+    is_spare = candidates.is_candidate & search.is_consistent & (candidates.least_share_of_room < _HEAVY_SHARE)
+    is_spare[order[(probes > 0) | (details['role'] == 'too abundant')]] = False
     substitutes = [candidates.columns[genes] for genes in find_substitutes(cells, picks[:n_genes], is_spare)]
 
     load = None
     if candidates.budget is not None and candidates.load_groups is not None:
         added = candidates.budget.loads[:, order[:n_genes]] @ shares[:n_genes]
         load = candidates.load_groups.assign(base=candidates.budget.base_load, added=added)
-    return Panel(candidates.columns[order], details, means, substitutes, classes, load)
+    return Panel(candidates.columns[order], details, means, substitutes, classes, load, candidates)

@@ -3,53 +3,45 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from scglean._matrix.matrix import per_entry, with_values
 from scglean.estimators.panel.reference import Reference
 
 #: The mean share of a neighbour's molecules that segmentation gives to a cell.
-_SPILLOVER = 0.15
-#: The standard deviations of the log factors on each cell, which a section cuts anywhere, and on each count.
-_DEPTH_SD = 0.3
-_GENE_SD = 0.3
+_SPILLOVER = 0.2
+#: The standard deviation of the log factor on each count, which stands for a change of technology.
+_EFFICIENCY_SD = 0.3
 #: A gene that even its lowest type expresses above this (per 10,000), and that is in no type so many times
 #: as high as in the median one, is a housekeeping gene whatever its name.
 _HOUSEKEEPING_FLOOR = 10
 _HOUSEKEEPING_FOLD = 2
 #: With fewer types, a gene that all of them share may be the marker of their lineage.
 _MIN_TYPES_FOR_HOUSEKEEPING = 3
-_SPEC = 1.0
 
 
-def as_imaged(cells: Reference, probe_shares: np.ndarray, rng: np.random.Generator) -> Reference:
-    """Return the cells with fewer probes for some genes, a neighbour's spillover, and uneven efficiency.
+def as_imaged(cells: Reference, rng: np.random.Generator) -> Reference:
+    """Return the cells at one depth, with a neighbour's spillover and with uneven efficiency.
 
-    Graded differences drown in this, and a gene that is on in one type and off in another does not.
+    How deeply a type was sequenced does not carry over to a section, so it must tell nothing. Graded
+    differences drown in the noise, and a gene that is on in one type and off in another does not.
     """
     n_cells = cells.counts.shape[0]
-    own = thinned(cells.counts, probe_shares[cells.counts.indices], rng)
+    factors = per_entry(cells.counts, cells.size_factors)
+    molecules = np.floor(cells.counts.data / factors + rng.random(cells.counts.nnz)).astype(np.int64)
+    own = with_values(cells.counts, molecules)
     neighbours = own[rng.permutation(n_cells)]
     spillover = np.minimum(rng.exponential(_SPILLOVER, n_cells), 1)
-    counts = own + thinned(neighbours, per_entry(neighbours, spillover), rng)
-    depths = rng.lognormal(0, _DEPTH_SD, n_cells)
-    efficiencies = per_entry(counts, depths) * rng.lognormal(0, _GENE_SD, counts.nnz)
+    counts = own + with_values(neighbours, rng.binomial(neighbours.data, per_entry(neighbours, spillover)))
+    efficiencies = rng.lognormal(0, _EFFICIENCY_SD, counts.nnz)
     counts = with_values(counts, (counts.data * efficiencies).astype(np.float32))
-    return replace(cells, counts=counts, library_sizes=cells.library_sizes * depths)
-
-
-def thinned(counts: sparse.csr_array, chances: np.ndarray, rng: np.random.Generator) -> sparse.csr_array:
-    """Keep each molecule with the chance of its stored entry. The fraction of a count is scaled."""
-    fractions, whole = np.modf(counts.data)
-    kept = rng.binomial(whole.astype(np.int64), chances) + fractions * chances
-    return with_values(counts, kept.astype(np.float32))
+    return replace(cells, counts=counts, library_sizes=np.ones(n_cells))
 
 
 def contrast(expression: np.ndarray) -> np.ndarray:
-    """Score genes from 0 to 1 by how far they are off outside their highest type (a row of ``expression``)."""
+    """Score genes from 0 to 1 by how far they are off outside their highest type, a row of the array."""
     highest = expression.max(0)
     elsewhere = (expression.sum(0) - highest) / max(len(expression) - 1, 1)
-    return np.maximum(1 - elsewhere / np.maximum(highest, 1e-9), 1e-3) ** _SPEC
+    return np.maximum(1 - elsewhere / np.maximum(highest, 1e-9), 1e-3)
 
 
 def is_on_everywhere(expression: np.ndarray) -> np.ndarray:

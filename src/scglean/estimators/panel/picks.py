@@ -24,6 +24,8 @@ MIN_STATE_SIZE = 10
 #: A gene responds if two conditions lie so many standard errors apart. Among 20,000 genes in 20 types,
 #: chance then gives fewer than one.
 _MIN_RESPONSE = 5
+#: The search for responses hardly trusts correlations, or it would take genes that only offset another's noise.
+_RESPONSE_RIDGE = 3.0
 #: Stands for the types within conditions, where a level of types is expected.
 STATES = -1
 
@@ -107,16 +109,15 @@ def pick_markers(
 def pick_responses(
     cells: Reference, n_genes: int, *, given: np.ndarray, merit: np.ndarray, assay: Assay
 ) -> list[Pick]:
-    """Return up to ``n_genes`` genes that tell the conditions apart within types, beyond the ``given`` ones."""
+    """Return up to ``n_genes`` genes that tell the conditions apart within types, beyond those ``given``."""
     states = cells.labels.states(MIN_STATE_SIZE)
     if not len(states.pairs):
         return []
     means, variances = group_moments(cells.log_normalised, states.codes, len(states.types))
     squared_errors = variances / np.bincount(states.codes[states.codes >= 0])[:, None]
     first, second = states.pairs.T
-    squared_differences = (means[first] - means[second]) ** 2
-    responds = squared_differences > _MIN_RESPONSE**2 * (squared_errors[first] + squared_errors[second])
-    merit = merit * responds.any(0)
+    z_scores = (means[first] - means[second]) / np.sqrt(squared_errors[first] + squared_errors[second] + 1e-9)
+    merit = merit * (np.abs(z_scores).max(0) > _MIN_RESPONSE)
 
     pairs = ClassPairs(cells.log_normalised, states.codes, cells.batches, rivals=states.pairs)
     merit *= pairs.best_squared_distance() > 0  # a response must hold in every batch
@@ -131,11 +132,17 @@ def pick_responses(
         chosen=np.arange(len(shortlist), len(pool)),
         merit=merit[pool],
         batches=cells.batches,
+        ridge=_RESPONSE_RIDGE,
         enough=_MAX_PAIR_ERROR,
         rivals=states.pairs,
     )
     picks = []
-    for gene, (higher, lower) in zip(pool[found.order], found.pairs, strict=True):
+    for gene, helped in zip(pool[found.order], found.pairs, strict=True):
+        # The pair that the gene helps most is named if its response there is sure, and else the surest one.
+        sizes = np.abs(z_scores[:, gene])
+        is_named = (states.pairs == np.sort(helped)).all(1) & (sizes > _MIN_RESPONSE)
+        pair = is_named.argmax() if is_named.any() else sizes.argmax()
+        higher, lower = states.pairs[pair] if z_scores[pair, gene] > 0 else states.pairs[pair][::-1]
         reason = f"higher in {states.conditions[higher]} than {states.conditions[lower]} within "
         picks.append(Pick(gene, "condition", reason + states.types[higher], Job(STATES, higher, lower)))
     return picks

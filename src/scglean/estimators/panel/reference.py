@@ -50,7 +50,9 @@ class Reference:
         present, codes = np.unique(coarse.codes[rows], return_inverse=True)
         classes = Classes(codes, [coarse.names[code] for code in present])
         cells_represented = (self.class_sizes / self.classes.sizes)[self.classes.codes[rows]]
-        return replace(self[rows], labels=Labels([classes]), class_sizes=np.bincount(codes, cells_represented))
+        return replace(
+            self[rows], labels=Labels([classes]), class_sizes=np.bincount(codes, cells_represented)
+        )
 
     @cached_property
     def log_counts(self) -> sparse.csr_array:
@@ -60,8 +62,12 @@ class Reference:
     @cached_property
     def log_normalised(self) -> sparse.csr_array:
         """The values for weak differences and for correlations, which a cell's size would dominate."""
-        median = np.median(self.library_sizes[self.library_sizes > 0])
-        return log_normalise(self.counts, size_factors(self.library_sizes, median))
+        return log_normalise(self.counts, self.size_factors)
+
+    @property
+    def size_factors(self) -> np.ndarray:
+        """Each cell's library over the median one."""
+        return size_factors(self.library_sizes, np.median(self.library_sizes[self.library_sizes > 0]))
 
     @cached_property
     def expression(self) -> np.ndarray:

@@ -31,6 +31,8 @@ class Constraints:
     max_expression: float
     is_imaging: bool
     max_load: float  #: in molecules per 10,000; infinite without a budget
+    #: If not, a budget that is too small is raised and not refused, as a fold's sampling noise may need.
+    is_budget_firm: bool = True
 
     @classmethod
     def of(
@@ -44,7 +46,7 @@ class Constraints:
         prefer: np.ndarray,
         n_missing: int,
     ) -> "Constraints":
-        """Join the arguments of ``tl.design_panel`` that name genes (as columns) with its other ``params``."""
+        """Join the arguments of ``tl.design_panel`` that name genes (as columns) with the other ones."""
         is_imaging = params.get("assay", "imaging") == "imaging"
         nuisance = in_family(genes, *FAMILIES)
         preferred = np.isin(np.arange(len(genes)), prefer)
@@ -73,7 +75,7 @@ class Labels:
 
     @classmethod
     def of(cls, levels: Mapping[str, Any], conditions: Mapping[str, Any]) -> "Labels":
-        """Check columns of labels, which are given by their names in ``obs``. One at most is of conditions."""
+        """Check columns of labels, given by their names in ``obs``. One at most is of conditions."""
         classes: list[Classes] = []
         for name, labels in levels.items():
             if classes:

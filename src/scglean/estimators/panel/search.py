@@ -20,7 +20,6 @@ from scglean.estimators.panel.picks import (
     pick_variation,
 )
 from scglean.estimators.panel.reference import Reference
-from scglean.estimators.panel.request import Constraints
 from scglean.estimators.selection.class_pairs import ClassPairs
 from scglean.estimators.selection.separation import ROUND_SIZE
 
@@ -34,7 +33,7 @@ _GENES_PER_COARSE_TYPE = 1.5
 _RESPONSE_SPACING = 3
 #: A preferred gene is taken as a marker if it has two thirds of the best one's gain.
 _PREFERRED_MERIT = 1.5
-#: After so many markers for each type, a further one adds little. Preferred genes then get two places in three.
+#: After so many markers for each type, a further one adds little. Preferred genes then get 2 places in 3.
 _MARKERS_PER_TYPE = 2
 _PREFERRED_SPACING = 0.5
 
@@ -44,11 +43,9 @@ class Search:
     """The searches for one panel."""
 
     candidates: Candidates
-    constraints: Constraints
     subsample: Reference  #: for the slower steps, which work on single cells
     favour: np.ndarray | None  #: without labels, FSSC's factor on each gene's gain
-    probe_shares: np.ndarray  #: with which each gene is expected to be ordered
-    seed: int
+    seed: int  #: of the simulated assay
 
     @cached_property
     def pairs(self) -> ClassPairs | None:
@@ -59,20 +56,20 @@ class Search:
     @cached_property
     def consistency(self) -> np.ndarray:
         """For each gene, the share of its differences between types that holds in every batch."""
-        return np.ones(len(self.probe_shares)) if self.pairs is None else self.pairs.consistency()
+        return np.ones(len(self.candidates.columns)) if self.pairs is None else self.pairs.consistency()
 
     @property
     def is_consistent(self) -> np.ndarray:
         """Flags the genes that work well enough in every batch."""
         return self.consistency >= _MIN_CONSISTENCY
 
-    def run(self, n_genes: int, merit: np.ndarray) -> list[Pick]:
-        """Return the included genes and every candidate, best first. ``merit`` is a factor on their gains."""
+    def run(self, n_genes: int, is_affordable: np.ndarray) -> list[Pick]:
+        """Return the included genes and every candidate, best first. Only affordable ones are searched."""
         candidates = self.candidates
         cells = candidates.cells
         n_searched = max(n_genes, _MIN_SEARCHED)
-        is_preferred = self.constraints.preferred[candidates.columns]
-        merit = merit * candidates.is_candidate * np.where(is_preferred, _PREFERRED_MERIT, 1)
+        is_preferred = candidates.constraints.preferred[candidates.columns]
+        merit = (candidates.is_candidate & is_affordable) * np.where(is_preferred, _PREFERRED_MERIT, 1.0)
         if self.favour is not None:
             merit *= self.favour
         marker_merit = merit * self.consistency * self.is_consistent
@@ -84,7 +81,9 @@ class Search:
         picks += alternate(backups, self._variation(n_searched, picks, marker_merit))
         reserves = self._reserves(marker_merit)
 
-        wishes = [Pick(gene, "preferred", "preferred") for gene in reserves if is_preferred[gene] and merit[gene]]
+        wishes = [
+            Pick(gene, "preferred", "preferred") for gene in reserves if is_preferred[gene] and merit[gene]
+        ]
         n_needed = len(coarse) + min(len(markers), _MARKERS_PER_TYPE * len(cells.classes.names))
         is_needed = np.isin([wish.gene for wish in wishes], [pick.gene for pick in picks[:n_needed]])
         wishes = [wish for wish, needed in zip(wishes, is_needed, strict=True) if not needed]
@@ -140,7 +139,7 @@ class Search:
             self.subsample,
             n_genes=max(n_searched - len(picked), 0),
             measured=np.concatenate([picked, base_by_expression]),
-            allowed=(merit > 0) & ~self.constraints.nuisance[candidates.columns],
+            allowed=(merit > 0) & ~candidates.constraints.nuisance[candidates.columns],
         )
 
     def _reserves(self, merit: np.ndarray) -> np.ndarray:
@@ -154,13 +153,13 @@ class Search:
         return order[self.candidates.is_candidate[order]]
 
     def _suitability(self, cells: Reference) -> np.ndarray | float:
-        return contrast(cells.expression) if self.constraints.is_imaging else 1.0
+        return contrast(cells.expression) if self.candidates.constraints.is_imaging else 1.0
 
     def _measured(self, cells: Reference, columns: np.ndarray) -> Reference:
         cells = cells.genes(columns)
-        if not self.constraints.is_imaging:
+        if not self.candidates.constraints.is_imaging:
             return cells
-        return as_imaged(cells, self.probe_shares[columns], np.random.default_rng(self.seed))
+        return as_imaged(cells, np.random.default_rng(self.seed))
 
 
 def _pairs_of(cells: Reference) -> ClassPairs:

@@ -17,6 +17,8 @@ _MIN_SHARE_OF_DISTANCE = 1 / 3
 _MIN_STANDARD_ERRORS = 3
 #: One for a gene of variation correlates at least so well with it, within the type.
 _MIN_CORRELATION = 0.25
+#: The job of a gene that no search picked is not known, so its substitute must follow it over all the types.
+_MIN_LIKENESS = 0.9
 #: For each pair, only so many of the genes that part it best are weighed.
 _N_WEIGHED = 50
 
@@ -35,6 +37,8 @@ def find_substitutes(cells: Reference, picks: Sequence[Pick], is_spare: np.ndarr
         search = groups[job.level].correlated if job.higher == job.lower else groups[job.level].parting
         columns, scores = search(job, genes[places], spare)
         for place, row in zip(places, scores, strict=True):
+            if picks[place].job is None:
+                row *= groups[job.level].are_alike(genes[place], columns)
             able = np.flatnonzero(row > 0)
             substitutes[place] = columns[able[np.argsort(-row[able], kind="stable")[:_MAX_SUBSTITUTES]]]
     return substitutes
@@ -76,6 +80,13 @@ class _Groups:
         likeness = 1 + self._profiles[:, genes].T @ self._profiles[:, columns]
         is_able = distances[columns] >= _MIN_SHARE_OF_DISTANCE * distances[genes, None]
         return columns, distances[columns] * likeness * is_able
+
+    def are_alike(self, gene: int, columns: np.ndarray) -> np.ndarray:
+        """Flag the columns whose means rise and fall with the gene's, if it differs between groups at all."""
+        squared_errors = self._variances[:, gene] / np.maximum(self._sizes, 1)
+        differs = np.ptp(self._means[:, gene]) > _MIN_STANDARD_ERRORS * np.sqrt(2 * squared_errors.max())
+        likeness = self._profiles[:, gene] @ self._profiles[:, columns]
+        return (differs & (likeness >= _MIN_LIKENESS)) | (len(self._names) == 1)
 
     def correlated(self, job: Job, genes: np.ndarray, spare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Score by the correlation among the cells of the type."""
