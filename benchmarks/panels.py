@@ -41,7 +41,9 @@ def ordered_rows(name):
     adata = load_cells(name)
     designs = [("Wilcoxon", wilcoxon_order)]
     for seed in range(N_SEEDS):
-        designs.append(("design_panel", lambda train, n, seed=seed: designed_order(train, n, random_state=seed)))
+        designs.append(
+            ("design_panel", lambda train, n, seed=seed: designed_order(train, n, random_state=seed))
+        )
     for method, design in designs:
         scores = {f"f1_{size}": ordered_f1(adata, design, size) for size in ORDERED_SIZES}
         yield {"data": name, "method": method, **scores}

@@ -132,7 +132,7 @@ def test_impute(run, cells):
     [
         (clusters.cluster, [sg.tl.fssc]),
         (clusters.cut, [sg.tl.cut]),
-        (panel.panel, [sg.tl.design_panel, sg.tl.evaluate]),
+        (panel.panel, [sg.tl.design_panel, sg.get.order_sheet, sg.tl.evaluate]),
         (biomarkers.biomarkers, [sg.tl.clearf_pp, sg.tl.evaluate]),
         (impute.impute, [sg.pp.scsdae_impute]),
         (annotate.annotate, [sg.tl.annotate]),

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.markers import read_markers
-from scglean._adata.provenance import OWN_LABELS, recorded_labels
+from scglean._adata.provenance import OWN_LABELS, label_columns, recorded_labels
 from scglean._adata.ranking import read_ranking
 from scglean._adata.results import read_result, result_keys
 from scglean._adata.tables import column, gene_names, in_memory
@@ -45,7 +45,9 @@ def results_of_labels(adata: AnnData, groupby: str, needs: str = "ranking") -> l
         result = read_result(adata, key)
         read = recorded_labels(adata, result["inputs"], "groupby")
         made = recorded_labels(adata, result["inputs"], OWN_LABELS)
-        columns = [key, result["params"].get("groupby"), *(found.column for found in (read, made) if found)]
+        named = label_columns(result["params"])
+        read_columns = [name for role, name in named.items() if role not in ("batch_key", "split_by")]
+        columns = [key, *read_columns, *(found.column for found in (read, made) if found)]
         if groupby in columns or (read is not None and are_related(read.labels, labels)):
             keys.append(key)
     return keys

@@ -15,6 +15,7 @@ from scglean._adata.source import Source
 from scglean._calls.messages import Argument, InputWarning
 from scglean._genes.names import GeneNames
 from scglean.estimators.panel import Constraints, Panel
+from scglean.estimators.panel.picks import MIN_STATE_SIZE
 
 #: A warning names at most so many genes. The ranking has them all.
 _MAX_NAMED = 10
@@ -32,6 +33,13 @@ def write_panel(
 ) -> AnnData | None:
     """Store a panel. The included genes that the reference lacks follow the other included ones."""
     _warn(source, panel, constraints)
+    if params["condition_key"] is not None and not (panel.details["role"] == "condition").any():
+        warning = InputWarning(
+            "No gene was added for ",
+            Argument("condition_key", params["condition_key"]),
+            f": none differs clearly in a type that has {MIN_STATE_SIZE} cells in each of two conditions.",
+        )
+        warnings.warn(warning, stacklevel=4)
     n_present = len(source.genes)
     source = _with_genes(source, missing.include)
     rows = np.insert(np.arange(len(panel.ranking)), len(constraints.include), [-1] * len(missing.include))

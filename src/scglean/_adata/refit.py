@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scglean._adata.gene_arguments import read_include_exclude, read_mask
-from scglean._adata.provenance import OWN_LABELS, kind_of_values, recorded_labels
+from scglean._adata.provenance import OWN_LABELS, kind_of_values, label_columns, recorded_labels
 from scglean._adata.ranking import ranked_genes, stored_genes
 from scglean._adata.source import Source, layer_names, read_source
 from scglean._calls.messages import Argument, InputError
@@ -57,13 +57,26 @@ def recorded_column(
     adata: AnnData, key: str, result: Mapping[str, Any], argument: str
 ) -> pd.Categorical | None:
     """Return the labels that ``groupby`` or ``batch_key`` named at the time, or None without it."""
-    name = result["params"].get(argument)
+    name = label_columns(result["params"]).get(argument)
     if name is None:
         return None
     recorded = recorded_labels(adata, result["inputs"], argument)
     if recorded is None:
         raise _cannot_repeat(key, f"its record of the labels in obs[{name!r}] was dropped from obsm")
     return recorded.labels
+
+
+def recorded_panel_labels(
+    adata: AnnData, key: str, result: Mapping[str, Any], rows: np.ndarray
+) -> dict[str, Any]:
+    """Return a panel's ``coarser_labels``, by their columns' names, and its ``conditions`` in some rows."""
+    labels: dict[str, Any] = {"coarser_labels": {}}
+    for role, name in label_columns(result["params"]).items():
+        if role.startswith("level_"):
+            labels["coarser_labels"][name] = pd.Categorical(recorded_column(adata, key, result, role))[rows]
+        elif role == "condition_key":
+            labels["conditions"] = pd.Categorical(recorded_column(adata, key, result, role))[rows]
+    return labels
 
 
 def recorded_clusters(adata: AnnData, key: str, result: Mapping[str, Any]) -> pd.Categorical:
@@ -75,17 +88,19 @@ def recorded_clusters(adata: AnnData, key: str, result: Mapping[str, Any]) -> pd
 
 
 def recorded_gene_arguments(source: Source, key: str, result: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a result's ``mask`` as flags, and its ``include``, ``exclude`` and ``base`` as columns."""
+    """Return a result's ``mask`` as flags, and its other arguments that name genes as columns."""
     params = result["params"]
-    genes = {name: recorded_genes(source, key, result, name) for name in ("include", "exclude", "base")}
+    arguments = "include", "exclude", "base", "prefer"
+    genes: dict[str, Any] = {name: recorded_genes(source, key, result, name) for name in arguments}
     if result["format_version"] == 1:  # it kept these two lists only as they were typed
         genes["include"], genes["exclude"] = read_include_exclude(
             source, params.get("include", ()), params.get("exclude", ())
         )
-    for argument in ("include", "base"):
-        if (genes[argument] < 0).any():
+    genes["n_missing"] = len(result.get("include_missing", ()))
+    for argument, n_never_had in (("include", genes["n_missing"]), ("base", 0)):
+        if (genes[argument] < 0).sum() > n_never_had:
             raise _cannot_repeat(key, f"the data now lack a gene of its {argument}")
-    genes["exclude"] = genes["exclude"][genes["exclude"] >= 0]
+    genes |= {argument: genes[argument][genes[argument] >= 0] for argument in arguments}
     if "mask_var" in result["inputs"]["genes"]:
         in_mask = recorded_genes(source, key, result, "mask_var")
         return genes | {"mask": np.isin(np.arange(len(source.genes)), in_mask)}

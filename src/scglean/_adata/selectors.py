@@ -20,6 +20,7 @@ from scglean._adata.refit import (
     recorded_column,
     recorded_gene_arguments,
     recorded_genes,
+    recorded_panel_labels,
     recorded_source,
 )
 from scglean._adata.results import read_result, result_keys
@@ -34,6 +35,7 @@ from scglean._calls.messages import (
 )
 from scglean._genes.names import as_names
 from scglean.estimators.evaluation.baselines import BASELINES
+from scglean.estimators.evaluation.panels import PanelRefit
 from scglean.estimators.evaluation.refits import SelectorRun, refit, require_scored
 from scglean.estimators.evaluation.selectors import (
     BIOMARKER_METHODS,
@@ -67,6 +69,8 @@ class SelectorReader:
         self.results = {key: read_result(self.adata, key) for key in result_keys(self.adata, "ranking")}
         self._luck = LuckCheck(source, study, groupby)
         self._origins: dict[str, tuple[str, str, int]] = {}
+        self._panels: dict[str, PanelRefit] = {}
+        self._rules: dict[str, str] = {}
 
     def read(self, selectors: Any, panels: Any, n_genes: int | Iterable[int] | None) -> list[Selector]:
         """Return the selectors, and then the fixed lists."""
@@ -96,10 +100,23 @@ class SelectorReader:
             has_own_size = n_genes is None and isinstance(selector, str) and selector in keys
             size = int(self.results[selector]["n_selected"]) if has_own_size else main_size
             chosen.append(self._from_selector(name, selector, sizes, size))
-        return chosen + lists
+        return self._under_rules_of_panel(chosen, dict(named)) + lists
+
+    def _under_rules_of_panel(self, chosen: list[Selector], named: Mapping[str, Any]) -> list[Selector]:
+        """Where only panels compete, baselines obey the first one's constraints and start from its base."""
+        refitted = [selector for selector in chosen if selector.method]
+        if not refitted or any(selector.name not in self._panels for selector in refitted):
+            return chosen
+        panel = self._panels[refitted[0].name]
+        self._rules = {selector.name: panel.name for selector in chosen if selector.kind == "baseline"}
+        return [
+            panel.baseline(one.name, named[one.name], one.main_size) if one.name in self._rules else one
+            for one in chosen
+        ]
 
     def with_origins(self, selectors: pd.DataFrame) -> pd.DataFrame:
-        """Add to the table of selectors which run of which result each one repeated."""
+        """Add to the table of selectors the run that each one repeated, or took its rules from."""
+        selectors = selectors.assign(rules_of=[self._rules.get(name, "") for name in selectors["selector"]])
         origins = [self._origins.get(name, ("", "", 0)) for name in selectors["selector"]]
         return selectors.join(pd.DataFrame(origins, selectors.index, ["result", "fingerprint", "n_lacking"]))
 
@@ -117,7 +134,7 @@ class SelectorReader:
         if selector in BASELINES:
             return baseline(name, selector, sizes, main_size)
         if selector in _METHODS:
-            return refit(
+            return self._refit(
                 name,
                 self._default_run(_METHODS[selector]),
                 np.arange(len(self.source.genes)),
@@ -176,6 +193,7 @@ class SelectorReader:
             None if labels is None else labels[rows],
             None if batches is None else np.asarray(batches[rows], dtype=str),
             **recorded_gene_arguments(source, key, result),
+            **recorded_panel_labels(self.adata, key, result, rows),
         )
         self._refuse_inherited(key, run)
         if len(missing := result.get("base_missing", ())):  # warn that the panel is scored without them
@@ -186,10 +204,19 @@ class SelectorReader:
         )
         ranking = source.genes.locate(ranked_genes(self.adata, key, result))
         remaining = ranking[ranking >= 0]
-        check_count("n_genes", max(sizes), maximum=len(remaining), of=f"genes of {key!r} that are left")
+        n_left = len(remaining) + run.n_missing
+        check_count("n_genes", max(sizes), maximum=n_left, of=f"genes of {key!r} that are left")
         require_scored(key, run, scored_columns, remaining[: max(sizes)])
-        self._origins[name] = key, result["inputs"]["fingerprint"], len(ranking) - len(remaining)
-        return refit(name, run, scored_columns, sizes, main_size)
+        self._origins[name] = key, result["inputs"]["fingerprint"], len(ranking) - n_left
+        return self._refit(name, run, scored_columns, sizes, main_size)
+
+    def _refit(
+        self, name: str, run: SelectorRun, scored_columns: np.ndarray, sizes: Sequence[int], main_size: int
+    ) -> Selector:
+        if run.method != "design_panel":
+            return refit(name, run, scored_columns, sizes, main_size)
+        self._panels[name] = PanelRefit(name, run, scored_columns, sizes, main_size)
+        return self._panels[name].selector()
 
     def _default_run(self, method: str) -> SelectorRun:
         labels = pd.Categorical(column(self.adata.obs, self.groupby, "groupby", "obs"))

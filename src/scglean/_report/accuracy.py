@@ -11,6 +11,7 @@ from scglean._adata.evaluations import CurrentEvaluation
 from scglean._adata.results import read_result
 from scglean._adata.tables import column
 from scglean._report.allowances import Allowances, held_out_whole, with_intervals
+from scglean._report.panel import describe_evidence
 from scglean._report.parts import Plot, Section, Table, counted, listed
 from scglean.estimators.evaluation.selectors import BIOMARKER_METHODS
 from scglean.pl._evaluation import draw_depth, draw_scores
@@ -71,6 +72,10 @@ def describe_accuracy(
     section.findings.append(" ".join(filter(None, [allowances.gain, finding, *allowances.other_figures])))
     section.notes += _notes(result, baselines)
     section.notes += allowances.notes
+    if featured.name in evaluation.subjects:
+        selection = read_result(adata, evaluation.subjects[featured.name])
+        if selection["method"] == "design_panel":
+            describe_evidence(section, result, featured.name)
     section.content.append(_score_table(scores, featured))
     section.content += allowances.tables
     section.worries += _score_worries(scores, featured)

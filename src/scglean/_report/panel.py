@@ -10,6 +10,7 @@ from anndata import AnnData
 from scglean import pl
 from scglean._adata.panel import read_load
 from scglean._report.parts import Plot, Section, counted, listed
+from scglean.estimators.evaluation.tables import F1_TOLERANCE
 
 #: The picture shows at most so many genes, which is some three screens.
 _MAX_PICTURED = 150
@@ -59,3 +60,30 @@ def _describe_load(section: Section, adata: AnnData, ranking: pd.DataFrame) -> N
         "lie too close cannot be decoded. The budget is a setting of the design, and not a vendor's rule."
     )
     section.content.append(Plot.of(caption, pl.load, adata, section.key, show=False))
+
+
+def describe_evidence(section: Section, evaluation: Mapping[str, Any], name: str) -> None:
+    """Add how many genes of an evaluated panel are enough, and which rules its baselines kept."""
+    selectors = evaluation["selectors"].astype({"selector": str}).set_index("selector")
+    own = selectors.loc[name]
+    sizes = evaluation["scores"].loc[evaluation["scores"]["selector"] == name, "n_genes"]
+    if len(sizes) > 1:
+        base = f" beyond the base of {own['n_base']:,}" if own["n_base"] else ""
+        enough = counted(int(own["enough"] - own["n_base"]), "gene") + base
+        if own["enough"] < sizes.max():
+            finding = f"To tell the types apart, a panel of {enough} is enough: no longer one that was tried"
+            section.findings.append(f"{finding} gains over {F1_TOLERANCE} in macro-F1.")
+        else:
+            section.findings.append(f"The score still rises at {enough}, so a longer panel may do better.")
+
+    baselines = selectors[selectors["kind"] == "baseline"]
+    if len(baselines) and "rules_of" in baselines and (baselines["rules_of"] == name).all():
+        section.notes.append(
+            f"The baselines start from the same base and included genes as {name}, choose among the same "
+            "candidates and keep to the same budget. Fewer probes were scored as fewer molecules."
+        )
+    elif len(baselines):
+        section.notes.append(
+            f"The baselines were not held to the constraints of {name}, so theirs may be lists that could "
+            "not be ordered. Evaluate this panel by itself for a fair comparison."
+        )

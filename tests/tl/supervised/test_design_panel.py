@@ -53,7 +53,7 @@ def test_later_genes_back_up_markers_and_follow_states(cells):
     counts[:, 100:106] = rng.poisson(0.1 + 4 * state[:, None], (400, 6))
     cells.X = counts
     cells.var.loc[["g100", "g101"], "symbol"] = ["FOS", "JUN"]
-    sheet = design(cells, 40).query("selected")
+    sheet = design(cells, 40, assay="sequencing").query("selected")
     assert set(range(4)) <= set(types_marked(sheet.index[:20]))
     assert {f"g{i}" for i in range(20)} <= set(sheet.index)
     assert sheet.query("role == 'variation'").index[0] in {"g102", "g103", "g104", "g105"}

@@ -85,7 +85,11 @@ def _score_selector(
     fold: Fold, selector: Selector, scoring: Scoring, neighbours: Neighbours | None
 ) -> FoldResult:
     model = None if selector.own_model is None else selector.own_model(fold)
-    panels = selector.choose(fold) if model is None else model.panels
+    if selector.order is not None:
+        panels, probe_shares = selector.order(fold)
+    else:
+        panels = selector.choose(fold) if model is None else model.panels
+        probe_shares = {}
     result = FoldResult(fold.repeat, fold.test, panels[selector.main_size], panels[max(panels)][:N_RANKED])
     confounders = fold.study.design.confounders
 
@@ -104,7 +108,8 @@ def _score_selector(
             return result
     for size in selector.sizes:
         genes = np.concatenate([panels[size], selector.base])
-        features = fold.features(genes)
+        as_ordered = fold.with_probes(panels[size], probe_shares[size]) if probe_shares else fold
+        features = as_ordered.features(genes)
         predict = fitted_on(features)
         if model is None:
             result.predictions[size] = predict(features[fold.test])
@@ -119,6 +124,6 @@ def _score_selector(
             result.failures = dict(zip(genes.tolist(), failure_losses(fold, features, predict), strict=False))
             if fold.study.is_counts_of_cells and scoring.depths:
                 result.thinned, result.counts_per_cell = thinned_predictions(
-                    fold, genes, scoring.depths, scoring.classifier
+                    as_ordered, genes, scoring.depths, scoring.classifier
                 )
     return result

@@ -1,7 +1,7 @@
 """scglean's own selectors, run again on the training rows of a fold. It all happens on arrays."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from inspect import signature
 from typing import Any
 
@@ -10,7 +10,6 @@ import pandas as pd
 from scipy import sparse
 
 from scglean._calls.messages import InputError, Suggestion
-from scglean._genes.families import FAMILIES, in_family
 from scglean._genes.names import GeneNames
 from scglean._labels.classes import as_classes
 from scglean._matrix.matrix import Matrix
@@ -32,11 +31,24 @@ class SelectorRun:
     include: np.ndarray
     exclude: np.ndarray
     base: np.ndarray
+    prefer: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    n_missing: int = 0  #: the included genes that the data never had
+    coarser_labels: Mapping[str, pd.Categorical] = field(default_factory=dict)  #: by their columns' names
+    conditions: pd.Categorical | None = None
 
     def __getitem__(self, rows: np.ndarray) -> "SelectorRun":
         labels = None if self.labels is None else self.labels[rows]
         batches = None if self.batches is None else self.batches[rows]
-        return replace(self, values=self.values[rows], labels=labels, batches=batches)
+        coarser_labels = {name: level[rows] for name, level in self.coarser_labels.items()}
+        conditions = None if self.conditions is None else self.conditions[rows]
+        return replace(
+            self,
+            coarser_labels=coarser_labels,
+            conditions=conditions,
+            values=self.values[rows],
+            labels=labels,
+            batches=batches,
+        )
 
     @property
     def allowed(self) -> np.ndarray:
@@ -103,31 +115,10 @@ def _rank_by_clearf(run: SelectorRun, n_genes: int) -> np.ndarray:
     return model.fit(Matrix(run.values), classes, run.batches, run.allowed).ranking_
 
 
-def _rank_by_panel(run: SelectorRun, n_genes: int) -> np.ndarray:
-    from scglean.estimators.panel import Constraints, design_panel
-
-    params = run.params
-    classes = None if run.labels is None else as_classes(run.labels, f"obs[{params['groupby']!r}]")
-    include = run.include[~np.isin(run.include, run.base)]
-    nuisance = in_family(run.genes, *FAMILIES)
-    limits = params.get("min_expression") or 0.0, params.get("max_expression") or np.inf
-    panel = design_panel(
-        Matrix(run.values),
-        max(params.get("n_genes", 0), n_genes),
-        classes,
-        run.batches,
-        Constraints(run.allowed, nuisance, run.base, include, *limits),
-        check_counts=params.get("check_counts", True),
-        random_state=params.get("random_state", 0),
-        progress=False,
-    )
-    return panel.ranking
-
-
-#: For each selector, a function that ranks the genes of a run, well enough for so many to be taken.
+#: For each selector but ``design_panel``, which has the module ``panels``:
+#: a function that ranks the genes of a run, well enough for so many to be taken.
 #: Each imports its method when it is called, since a method's torch takes seconds to load.
 RANKERS: dict[str, Callable[[SelectorRun, int], np.ndarray]] = {
     "fssc": _rank_by_fssc,
     "clearf_pp": _rank_by_clearf,
-    "design_panel": _rank_by_panel,
 }

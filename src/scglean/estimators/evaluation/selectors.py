@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -49,6 +49,15 @@ class Selector:
     method: str = ""
     #: Of a selector that has a model of its own, what fits and applies it in place of the classifier.
     own_model: Callable[[Fold], "FoldModel"] | None = None
+    #: Of a panel for an assay, what chooses its genes together with their probes.
+    order: Callable[[Fold], "Orders"] | None = None
+
+
+class Orders(NamedTuple):
+    """A selector's panels in a fold, and by size the share of its probes that each gene is ordered with."""
+
+    panels: Panels
+    probe_shares: Mapping[int, np.ndarray]
 
 
 @dataclass(frozen=True)

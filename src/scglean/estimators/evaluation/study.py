@@ -14,6 +14,7 @@ from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import varies
 from scglean._matrix.sampling import stratified_sample
 from scglean._scale.preparation import Preparation
+from scglean._torch.thinning import thin
 from scglean.estimators.evaluation.depth import with_equal_depth
 from scglean.estimators.evaluation.units import merge_units
 from scglean.estimators.selection.candidates import canonical_order
@@ -186,6 +187,17 @@ class Fold:
         order = canonical_order(training)
         genes = order[(varies(training) & self.preparation.usable)[order]]
         return genes, training[:, genes]
+
+    def with_probes(self, genes: np.ndarray, shares: np.ndarray) -> "Fold":
+        """Return the fold in which each of these genes gives only its share of its molecules."""
+        if (shares == 1).all():
+            return self
+        counts = self.study.values.copy()
+        rng = np.random.default_rng(self.seed)
+        for share in np.unique(shares[shares < 1]):
+            is_thinned = np.isin(counts.indices, genes[shares == share]) & (counts.data > 0)
+            counts.data[is_thinned] = thin(counts.data[is_thinned], float(share), rng)
+        return replace(self, study=replace(self.study, values=counts))
 
     def features(self, genes: np.ndarray) -> np.ndarray:
         """Return what a classifier is given of these genes, for all rows: (n_rows, n_genes)."""

@@ -10,7 +10,6 @@ from math import ceil
 
 import numpy as np
 
-
 #: The probes of a gene that is ordered in full, as in Xenium's first chemistry.
 N_PROBES = 8
 #: As ordered, a gene must give its highest type at least so many molecules per 10,000.
@@ -79,7 +78,9 @@ class Budget:
         if loads[:, :n_genes].sum(1).max() <= 1:
             return N_PROBES * (np.arange(len(genes)) < n_genes)
         worth = self._worth(genes, n_genes)
-        panels = _priced_panels(worth, loads, n_genes, n_forced) or [self.lightest(genes, n_genes, n_forced)[0]]
+        panels = _priced_panels(worth, loads, n_genes, n_forced) or [
+            self.lightest(genes, n_genes, n_forced)[0]
+        ]
         probes = max(panels, key=lambda probes: worth[probes > 0, probes[probes > 0] - 1].sum())
         taken = np.flatnonzero(probes)
         probes[taken] = _topped_up(probes[taken], worth[taken], loads[:, taken])

@@ -71,7 +71,7 @@ class Candidates:
         candidates = self.with_room(n_genes)
         ranked = pd.unique(np.concatenate([np.argsort(self.columns)[ranking], np.arange(len(self.columns))]))
         genes = np.concatenate([self.include, ranked[self.is_candidate[ranked]]])
-        probes = candidates.probes(genes, max(n_genes - self.constraints.n_missing, 0))
+        probes = candidates.probes(genes, max(n_genes - self.constraints.n_missing, 1))
         return self.columns[genes[probes > 0]], probes[probes > 0] / N_PROBES
 
 
@@ -121,9 +121,15 @@ def _refusal(budget: Budget, n_genes: int, n_available: int, needed: int) -> Inp
         load += f", of which the base brings up to {base_load:.0f}"
     sequencing = " An assay that sequences has no such limit: pass ", Suggestion("assay", "sequencing"), "."
     if n_genes > n_available:
-        problem = f" is more than the {n_available} candidate genes that imaging could detect, which need {load}."
+        problem = (
+            f" is more than the {n_available} candidate genes that imaging could detect, which need {load}."
+        )
         return InputError(Argument("n_genes", n_genes), problem, remedy=("Ask for fewer genes.", *sequencing))
     advice = "Pass " if base_load >= budget.max_load else "Ask for fewer genes, or pass "
-    remedy = advice, Suggestion("max_load", needed), " or more, if the assay can resolve that."
+    remedy = (
+        advice,
+        Suggestion("max_load", needed),
+        " if the assay can resolve that, and more to detect the genes well.",
+    )
     problem = f"{n_genes} genes that can be detected need {load}. That is more than "
     return InputError(problem, Argument("max_load", budget.max_load), ".", remedy=(*remedy, *sequencing))

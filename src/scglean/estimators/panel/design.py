@@ -48,7 +48,14 @@ class Panel:
     substitutes: list[np.ndarray]  #: columns, for each of the selected genes
     classes: Classes  #: what the panel tells apart: the finest types, or FSSC's clusters
     load: pd.DataFrame | None  #: what the ``base`` and the ``added`` genes bring to each group, if known
-    candidates: Candidates  #: which can fit a shorter panel to the same constraints
+    candidates: Candidates  #: which can fit any other ranking to the same constraints
+
+    def order(self, n_genes: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the columns and the shares of probes of this panel, or of one of another size."""
+        n_selected = len(self.substitutes)
+        if n_selected and n_genes == n_selected + self.candidates.constraints.n_missing:
+            return self.ranking[:n_selected], self.details["probe_share"].to_numpy()[:n_selected]
+        return self.candidates.order(self.ranking, n_genes)
 
 
 def design_panel(
@@ -127,7 +134,7 @@ def _search_within_budget(search: Search, n_genes: int) -> tuple[list[Pick], np.
         is_affordable[list(lost)] = False
 
     cells = search.candidates.cells
-    is_marker = contrast(cells.expression) >= _MIN_MARKER_CONTRAST
+    is_marker = contrast(cells) >= _MIN_MARKER_CONTRAST
     is_heavy = search.candidates.least_share_of_room >= _HEAVY_SHARE
     for gene in np.flatnonzero(is_heavy & is_marker).tolist():
         marked = cells.classes.names[cells.expression[:, gene].argmax()]
@@ -158,8 +165,10 @@ def _describe(search: Search, picks: list[Pick], probes: np.ndarray, classes: Cl
         details["consistency"] = search.consistency[order]
     means = pd.DataFrame(cells.moments[0][:, order].T.astype(np.float32), columns=classes.names)
 
-    is_spare = candidates.is_candidate & search.is_consistent & (candidates.least_share_of_room < _HEAVY_SHARE)
-    is_spare[order[(probes > 0) | (details['role'] == 'too abundant')]] = False
+    is_spare = (
+        candidates.is_candidate & search.is_consistent & (candidates.least_share_of_room < _HEAVY_SHARE)
+    )
+    is_spare[order[(probes > 0) | (details["role"] == "too abundant")]] = False
     substitutes = [candidates.columns[genes] for genes in find_substitutes(cells, picks[:n_genes], is_spare)]
 
     load = None

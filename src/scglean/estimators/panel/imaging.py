@@ -37,11 +37,17 @@ def as_imaged(cells: Reference, rng: np.random.Generator) -> Reference:
     return replace(cells, counts=counts, library_sizes=np.ones(n_cells))
 
 
-def contrast(expression: np.ndarray) -> np.ndarray:
-    """Score genes from 0 to 1 by how far they are off outside their highest type, a row of the array."""
-    highest = expression.max(0)
-    elsewhere = (expression.sum(0) - highest) / max(len(expression) - 1, 1)
-    return np.maximum(1 - elsewhere / np.maximum(highest, 1e-9), 1e-3)
+def contrast(cells: Reference) -> np.ndarray:
+    """Score genes from 0 to 1 by how far they are off outside their highest type.
+
+    A gene gets 0 unless some two types lie apart by two standard errors on each side.
+    """
+    highest = cells.expression.max(0)
+    elsewhere = (cells.expression.sum(0) - highest) / max(len(cells.expression) - 1, 1)
+    means, variances = cells.moments
+    margins = 2 * np.sqrt(variances / np.maximum(cells.classes.sizes, 1)[:, None])
+    differs = (means - margins).max(0) > (means + margins).min(0)
+    return differs * (1 - elsewhere / np.maximum(highest, 1e-9))
 
 
 def is_on_everywhere(expression: np.ndarray) -> np.ndarray:

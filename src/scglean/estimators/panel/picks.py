@@ -24,7 +24,7 @@ MIN_STATE_SIZE = 10
 #: A gene responds if two conditions lie so many standard errors apart. Among 20,000 genes in 20 types,
 #: chance then gives fewer than one.
 _MIN_RESPONSE = 5
-#: The search for responses hardly trusts correlations, or it would take genes that only offset another's noise.
+#: The search for responses hardly trusts correlations, lest it take genes that only offset another's noise.
 _RESPONSE_RIDGE = 3.0
 #: Stands for the types within conditions, where a level of types is expected.
 STATES = -1

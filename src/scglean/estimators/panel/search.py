@@ -24,7 +24,7 @@ from scglean.estimators.selection.class_pairs import ClassPairs
 from scglean.estimators.selection.separation import ROUND_SIZE
 
 #: The searches go on to at least so many genes, so that a longer list than was asked for is still good.
-_MIN_SEARCHED = 2 * ROUND_SIZE
+MIN_SEARCHED = 2 * ROUND_SIZE
 #: Below this, too little of a gene's differences between types holds in every batch.
 _MIN_CONSISTENCY = 0.25
 #: A coarser level gets up to so many genes for each of its types before the next level's turn.
@@ -67,7 +67,7 @@ class Search:
         """Return the included genes and every candidate, best first. Only affordable ones are searched."""
         candidates = self.candidates
         cells = candidates.cells
-        n_searched = max(n_genes, _MIN_SEARCHED)
+        n_searched = max(n_genes, MIN_SEARCHED)
         is_preferred = candidates.constraints.preferred[candidates.columns]
         merit = (candidates.is_candidate & is_affordable) * np.where(is_preferred, _PREFERRED_MERIT, 1.0)
         if self.favour is not None:
@@ -153,7 +153,7 @@ class Search:
         return order[self.candidates.is_candidate[order]]
 
     def _suitability(self, cells: Reference) -> np.ndarray | float:
-        return contrast(cells.expression) if self.candidates.constraints.is_imaging else 1.0
+        return contrast(cells) if self.candidates.constraints.is_imaging else 1.0
 
     def _measured(self, cells: Reference, columns: np.ndarray) -> Reference:
         cells = cells.genes(columns)
