@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import scglean as sg
+from scglean._adata.results import read_result
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("format_*.h5ad")), ids=lambda path: path.stem)
@@ -56,3 +57,10 @@ def test_a_stored_evaluation_is_shown_until_its_selector_runs_again(stored, tmp_
     sg.tl.design_panel(stored, 4, groupby="cell_type", key_added=key)
     sg.report(stored, tmp_path / "report.html", key=key)
     assert "On held-out data" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_stored_panel_counts_as_one_for_sequencing(stored):
+    assert read_result(stored, "panel")["params"]["assay"] == "sequencing"
+    sheet = sg.get.order_sheet(stored)
+    assert sheet["gene"].tolist() == sg.get.ranking(stored, "panel").query("selected")["symbol"].tolist()
+    assert (sheet["probe_share"] == 1).all()

@@ -161,13 +161,14 @@ def test_preferred_genes_are_used_where_they_cost_little(tissue):
 
 def test_a_substitute_parts_the_same_pair(tissue):
     """SHARED parts T8 from T4, but is far higher in M, whose markers therefore correlate most with it."""
-    means = 0.03 + 6 * (tissue.obs["subtype"] == "T8") + 60 * (tissue.obs["class"] == "M")
+    means = 0.03 + 10 * (tissue.obs["subtype"] == "T8") + 40 * (tissue.obs["class"] == "M")
     counts = tissue.X.toarray()
     counts[:, -1] = np.random.default_rng(0).poisson(means)
     tissue.X = counts
     tissue.var_names = [*tissue.var_names[:-1], "SHARED"]
     base = [f"{name}_{i}" for name in "TBM" for i in range(4)]
-    row = design(tissue, 2, base=base, max_load=None).loc["SHARED"]
+    options = {"assay": "sequencing", "exclude": ["MALAT1", "RPL13"], "prefer": "SHARED"}
+    row = design(tissue, 2, base=base, **options).loc["SHARED"]
     assert row["reason"] == "separates T8 from T4"
     assert stems(row["substitutes"].split(", ")) == ["T8"] * 3
 

@@ -125,7 +125,9 @@ def test_antibodies_families_and_masked_genes_are_no_candidates(select, cells):
     select(cells, exclude=["mitochondrial", "S4"], gene_symbols="symbol", mask_var="keep")
     if cells.uns["k"]["method"] == "design_panel":  # imaging leaves out every family by itself
         assert np.flatnonzero(cells.var["k_rank"].isna()).tolist() == [0, 1, 2, 3, 4]
-        select(cells, exclude=["mitochondrial", "S4"], gene_symbols="symbol", mask_var="keep", assay="sequencing")
+        select(
+            cells, exclude=["mitochondrial", "S4"], gene_symbols="symbol", mask_var="keep", assay="sequencing"
+        )
     assert np.flatnonzero(cells.var["k_rank"].isna()).tolist() == [0, 1, 3, 4]
     assert sg.get.ranking(cells, "k").loc["g2", "flags"] == "sex"
 
