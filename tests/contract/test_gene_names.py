@@ -33,7 +33,7 @@ def test_every_kind_of_name_finds_its_gene(named):
         "exclude": ["mitochondrial", "MALAT1", 7005, "NEVERSEEN1"],
         "mask_var": pd.Series(np.arange(40) != 6, SYMBOLS)[::-1],
     }
-    sg.tl.design_panel(named, 8, groupby="type", **wishes)
+    sg.tl.design_panel(named, 8, groupby="type", assay="sequencing", **wishes)
     assert np.flatnonzero(named.var["panel_rank"].isna()).tolist() == [0, 1, 4, 5, 6, 23]
     sheet = sg.get.ranking(named, "panel").set_index("symbol")
     assert sheet["gene_id"].str[:15].tolist()[:3] == ENSEMBL[20:23]
@@ -105,7 +105,13 @@ def test_a_mistyped_exclusion_is_refused(cells, exclude, message):
 
 def test_a_shared_exclusion_list_may_name_the_siblings_of_genes(cells):
     cells.var_names = SYMBOLS
-    sg.tl.design_panel(cells, 3, groupby="type", exclude=["XIST", "Xist", "MT-CO2", "KRT1", "KRT77", "RPL3L"])
+    sg.tl.design_panel(
+        cells,
+        3,
+        groupby="type",
+        assay="sequencing",
+        exclude=["XIST", "Xist", "MT-CO2", "KRT1", "KRT77", "RPL3L"],
+    )
     assert cells.var_names[cells.var["panel_rank"].isna()].tolist() == ["XIST"]
 
 

@@ -134,7 +134,9 @@ def test_the_command_survives_a_full_disk_and_a_closed_terminal(tmp_path):
     sg.datasets.simulate(1500, 120, signal=2).write_h5ad(tmp_path / "cells.h5ad")
     (out := tmp_path / "out").mkdir()
     (out / "report.html").write_text("old")
-    command = "panel cells.h5ad --groupby cell_type --n-genes 5 --assay sequencing --no-evaluate -o out --force"
+    command = (
+        "panel cells.h5ad --groupby cell_type --n-genes 5 --assay sequencing --no-evaluate -o out --force"
+    )
     line = ["-B", "-m", "scglean", *command.split()]
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True}
     full = subprocess.run([sys.executable, *line, "-q"], preexec_fn=limit_files_to(300_000), **options)
