@@ -13,6 +13,7 @@ _HOMES = {
     "read_table": "_io.reading_tables",
     "report": "_report",
     "write": "_io.writing",
+    "write_model": "_io.models",
 }
 
 __all__ = [*_SUBPACKAGES, *_HOMES]

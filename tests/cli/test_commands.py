@@ -9,11 +9,11 @@ import anndata as ad
 import openpyxl
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import scglean as sg
 from scglean._io.tables import read_genes
-from scglean.cli.commands import annotate, biomarkers, clusters, impute, panel
+from scglean.cli.commands import annotate, biomarkers, clusters, impute, panel, predict
 from scglean.cli.job import Job
 
 EVERYTHING = ["genes.csv", "genes.xlsx", "report.html", "result.h5ad"]
@@ -116,6 +116,15 @@ def test_biomarkers_from_a_table_whose_names_stay_text(run):
     assert "an AUC of 1.00" in report("out")
     assert "lacks 1 of the sample sheet" in report("out")
     assert "Withdrawn77" not in report("out")
+    assert "not clearly better than anova" not in report("out")
+    scores = pd.read_csv("out/scores.csv")
+    assert_allclose(scores.iloc[:, 2:], result.obsm["clearf_probabilities"], rtol=1e-5)
+
+    for number, model in enumerate(["model.json", "result.h5ad"]):
+        run(f"predict counts.tsv --samples sheet.csv --model out/{model} --groupby sick/well -o new{number}")
+        scores = pd.read_csv(f"new{number}/scores.csv")
+        assert scores["predicted"].equals(scores["label"])
+        assert "External validation" in report(f"new{number}")
 
 
 def test_impute(run, cells):
@@ -133,7 +142,8 @@ def test_impute(run, cells):
         (clusters.cluster, [sg.tl.fssc]),
         (clusters.cut, [sg.tl.cut]),
         (panel.panel, [sg.tl.design_panel, sg.get.order_sheet, sg.tl.evaluate]),
-        (biomarkers.biomarkers, [sg.tl.clearf_pp, sg.tl.evaluate]),
+        (biomarkers.biomarkers, [sg.tl.signature, sg.tl.evaluate]),
+        (predict.predict, [sg.tl.predict]),
         (impute.impute, [sg.pp.scsdae_impute]),
         (annotate.annotate, [sg.tl.annotate]),
     ],

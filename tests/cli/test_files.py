@@ -112,7 +112,7 @@ def test_a_mistake_gets_one_message_and_leaves_nothing(run, cells, line, message
     output = run(f"{line} -o out", status=1)
     assert output.count("Error: ") == 1
     assert message in output
-    assert "Running clearf_pp" not in output
+    assert "Running signature" not in output
     assert "Running evaluate" not in output
     assert sorted(Path().iterdir()) == before
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,15 @@ def as_reference(reference, *, layer=None, use_raw=None, **options):
     reference.uns["k"] = labels(query)
 
 
+@cache
+def trained_signature():
+    return sg.tl.signature(planted(99), "type", n_genes=6, copy=True)
+
+
+def predict(adata, **options):
+    return sg.tl.predict(adata, trained_signature(), **options)
+
+
 LABELLED = {"groupby": "type"}
 FOLDS = {"selectors": "anova", "n_genes": 6, "n_folds": 2, "n_repeats": 1, "evidence": False}
 TOOLS = {
@@ -74,6 +84,8 @@ TOOLS = {
     for tool in [
         Tool("fssc", sg.tl.fssc, {"n_genes": 6}, lambda adata: pd.concat([ranking(adata), labels(adata)])),
         Tool("clearf_pp", sg.tl.clearf_pp, {**LABELLED, "n_genes": 6, "clustering": "kmeans"}, ranking),
+        Tool("signature", sg.tl.signature, {**LABELLED, "n_genes": 6, "n_folds": 2}, ranking),
+        Tool("predict", predict, {}, labels),
         Tool("design_panel", sg.tl.design_panel, {**LABELLED, "n_genes": 6}, ranking),
         Tool("markers", sg.tl.markers, {**LABELLED, "n_genes": 4}, markers),
         Tool("scsdae_impute", sg.pp.scsdae_impute, {}, lambda adata: adata.to_df("k").sort_index(axis=1)),

@@ -90,6 +90,14 @@ def _named_in_mask(source: Source, mask: Any) -> np.ndarray | None:
     return named
 
 
+def read_candidates(source: Source, mask_var: MaskVar, exclude: list[str]) -> np.ndarray:
+    """Flag the genes that are in the mask, if there is one, and not excluded."""
+    mask = read_mask(source, mask_var)
+    is_candidate = np.ones(len(source.genes), dtype=bool) if mask is None else mask.copy()
+    is_candidate[read_include_exclude(source, (), exclude)[1]] = False
+    return is_candidate
+
+
 def _has_names_of_its_own(mask: pd.Series, var_names: pd.Index) -> bool:
     return not isinstance(mask.index, pd.RangeIndex) and not mask.index.equals(var_names)
 

@@ -14,6 +14,7 @@ from scglean.estimators.evaluation.study import Study
 
 #: In ``independent``, this name vouches for the genes of the data themselves.
 ALL_GENES = "var"
+_IF_INDEPENDENT = "if these were chosen on other data, pass ", Suggestion("independent", ALL_GENES), "."
 #: Dropping a few genes leaves a fold's choice much as it was, whichever they are.
 _MAX_KEPT_SHARE = 2 / 3
 
@@ -56,11 +57,17 @@ class LuckCheck:
             raise InputError(
                 f"The data hold only {n_genes} genes, which were kept for doing well with these labels (see "
                 f"uns[{keys[0]!r}]), so any score of them would be inflated.",
-                remedy=(
-                    "Use the data with all their genes; or, if these were chosen on other data, pass ",
-                    Suggestion("independent", [ALL_GENES]),
-                    " to evaluate.",
-                ),
+                remedy=("Use the data with all their genes; or, ", *_IF_INDEPENDENT),
+            )
+
+    def refuse_candidates(self, allowed: np.ndarray, key: str) -> None:
+        """Refuse the data's genes, or the ``allowed`` among them, before a selector of this key is run."""
+        self.refuse_subset()
+        if resembled := self.origin(np.flatnonzero(allowed)):
+            raise InputError(
+                f"The candidate genes of {key!r} seem to come from {resembled}, so its scores would be "
+                f"inflated.",
+                remedy=("Select from all genes; or, ", *_IF_INDEPENDENT),
             )
 
     def _owes_to(self, ranking: Ranking, columns: np.ndarray, n_screened: int) -> bool:

@@ -60,6 +60,9 @@ OTHER_WORDS = _any_word(
     r"score prob probability confidence entropy count umi size depth total pct percent frac fraction "
     r"^n ^num age"
 )
+_NEGATIVE_CLASS = re.compile(
+    r"^non|\b(?:no|not|neg|negative|false|control|controls|ctrl|ctl|healthy|normal|benign|well|wt|untreated)\b"
+)
 #: Further names of a person's id, as clinical tables have them.
 _PERSON_ID = re.compile(
     r"\b(?:case\s?(?:submitter\s)?(?:id|no|number|barcode)|u?subjid|pt\s?id|pat\s?id|pid|mrn)\b"
@@ -127,6 +130,11 @@ def read_samples(adata: AnnData, sample_keys: SampleKeys, batch_key: str | None)
             "A gene that a level of the obs columns %s lacks is not filled in there.", list(samples)
         )
     return samples
+
+
+def is_control(level: str) -> bool:
+    """Whether a class's name is one that controls go by, such as "healthy", "no_TB" or "0"."""
+    return level == "0" or bool(_NEGATIVE_CLASS.search(words_of(level)))
 
 
 def _has_a_control(adata: AnnData, name: str) -> bool:

@@ -46,6 +46,7 @@ from scglean.estimators.evaluation.selectors import (
     sizes_to_score,
     users_function,
 )
+from scglean.estimators.evaluation.signatures import refit_signature
 from scglean.estimators.evaluation.study import Study
 
 #: Names that stand for a function of ``tl`` with its defaults, where no result has that key.
@@ -133,6 +134,8 @@ class SelectorReader:
             return self._from_result(name, selector, sizes, main_size)
         if selector in BASELINES:
             return baseline(name, selector, sizes, main_size)
+        if selector == "signature":
+            return refit_signature(name, self._default_run(selector), None, sizes, main_size, None)
         if selector in _METHODS:
             return self._refit(
                 name,
@@ -141,7 +144,7 @@ class SelectorReader:
                 sizes,
                 main_size,
             )
-        known = [*self.results, *BASELINES, *_METHODS]
+        known = [*self.results, *BASELINES, *_METHODS, "signature"]
         problem = f"Selector {selector!r} is not a callable or one of {known}."
         raise InputError(problem, remedy=nearest(selector, known))
 
@@ -208,7 +211,11 @@ class SelectorReader:
         check_count("n_genes", max(sizes), maximum=n_left, of=f"genes of {key!r} that are left")
         require_scored(key, run, scored_columns, remaining[: max(sizes)])
         self._origins[name] = key, result["inputs"]["fingerprint"], len(ranking) - n_left
-        return self._refit(name, run, scored_columns, sizes, main_size)
+        if result["method"] != "signature":
+            return self._refit(name, run, scored_columns, sizes, main_size)
+        chosen_size = int(result["n_selected"]) if result["params"].get("n_genes") is None else None
+        other_columns = None if is_scored_matrix else scored_columns
+        return refit_signature(name, run, other_columns, sizes, main_size, chosen_size)
 
     def _refit(
         self, name: str, run: SelectorRun, scored_columns: np.ndarray, sizes: Sequence[int], main_size: int
@@ -237,7 +244,7 @@ class SelectorReader:
 
     def _refuse_inherited(self, key: str, run: SelectorRun) -> None:
         """A refit is no cure if its mask or its forced genes came from the labels of all samples."""
-        if key in self.independent:
+        if key in self.independent or ALL_GENES in self.independent:
             return
         masked = np.flatnonzero([] if run.mask is None else run.mask)
         for argument, columns in {"base": run.base, "include": run.include, "mask_var": masked}.items():

@@ -17,7 +17,7 @@ from scglean._adata.samples import is_measure_of_cells, names_units
 from scglean._adata.source import Source
 from scglean._adata.tables import column
 from scglean._calls.messages import InputError, Suggestion, Wording
-from scglean._labels.classes import Classes
+from scglean._labels.classes import MIN_CLASS_SIZE, Classes
 from scglean._scale.detection import looks_bulk
 from scglean._scale.preparation import read_rows
 from scglean.estimators.evaluation.comparison import N_RISK_STRATA, Comparison, quantile_strata
@@ -70,6 +70,7 @@ class Planner:
     n_folds: int
     n_repeats: int | None
     max_cells: int
+    min_class_size: int = MIN_CLASS_SIZE
 
     def plan(self, source: Source, prepare: str, rng: np.random.Generator) -> Plan:
         """Choose the rows and their folds, and read their values."""
@@ -129,6 +130,7 @@ class Planner:
             n_repeats=self.n_repeats,
             max_cells=self.max_cells,
             confounders=confounders,
+            min_class_size=self.min_class_size,
         )
         if not found:
             return plan(classes, groups, rng), asked
@@ -143,12 +145,9 @@ class Planner:
         self, adata: AnnData, units: np.ndarray, rows: np.ndarray
     ) -> Iterator[tuple[str, np.ndarray]]:
         """Yield the columns that name patients or samples which ``units`` split, with the rows' codes."""
-        for name in _plain_columns(adata) if self.auto_split else ():
-            if name in (self.groupby, self.split_by) or not names_units(name):
-                continue
-            codes = pd.factorize(column(adata.obs, name, "column", "obs"))[0][rows]
-            codes = merge_units([np.where(codes < 0, -1 - rows, codes)])
-            if merge_units([codes, units]).max() + 1 < len(np.unique(units)):
+        for name, codes in _named_units(adata, rows) if self.auto_split else ():
+            is_split = merge_units([codes, units]).max() + 1 < len(np.unique(units))
+            if is_split and name not in (self.groupby, self.split_by):
                 yield name, codes
 
     def other_columns(self, adata: AnnData, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -170,6 +169,18 @@ class Planner:
                 levels[is_known] = quantile_strata(values[is_known].to_numpy(dtype=float)) + 1
             columns[str(name)] = np.unique(levels, return_inverse=True)[1]
         return columns
+
+
+def repeated_units(adata: AnnData, rows: np.ndarray, *, besides: str) -> np.ndarray:
+    """Return a code for each of the rows, which it shares with those of the same patient or sample."""
+    return merge_units([rows, *(codes for name, codes in _named_units(adata, rows) if name != besides)])
+
+
+def _named_units(adata: AnnData, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each column of patients or samples, with the rows' codes. A row without an id stands alone."""
+    for name in filter(names_units, _plain_columns(adata)):
+        codes = pd.factorize(column(adata.obs, name, "column", "obs"))[0][rows]
+        yield name, merge_units([np.where(codes < 0, -1 - rows, codes)])
 
 
 def _plain_columns(adata: AnnData) -> list[str]:

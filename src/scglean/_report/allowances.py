@@ -90,15 +90,7 @@ class Allowances:
     def tables(self) -> list[Table]:
         """The scores of each cohort or site."""
         cohorts = self._rows("cohorts")
-        if not len(cohorts):
-            return []
-        columns = {
-            str(self.result["compared_within"][0]): cohorts["cohort"].array,
-            "samples": cohorts["n_samples"].array,
-            "AUC": with_intervals(cohorts, "auc", ".2f"),
-            "balanced accuracy": cohorts["balanced_accuracy"].array,
-        }
-        return [Table.of("Results by cohort. One with a single class has no AUC.", pd.DataFrame(columns))]
+        return [cohort_table(cohorts, str(self.result["compared_within"][0]))] if len(cohorts) else []
 
     @property
     def _covariates(self) -> list[str]:
@@ -112,6 +104,17 @@ class Allowances:
     def _rows(self, name: str) -> pd.DataFrame:
         table = self.result.get(name, pd.DataFrame(columns=["selector", "n_genes"]))
         return table[(table["selector"] == self.selector) & (table["n_genes"] == self.n_genes)]
+
+
+def cohort_table(cohorts: pd.DataFrame, heading: str) -> Table:
+    """Format the scores of each cohort or site."""
+    columns = {
+        heading: cohorts["cohort"].array,
+        "samples": cohorts["n_samples"].array,
+        "AUC": with_intervals(cohorts, "auc", ".2f"),
+        "balanced accuracy": cohorts["balanced_accuracy"].array,
+    }
+    return Table.of("Results by cohort. One with a single class has no AUC.", pd.DataFrame(columns))
 
 
 def held_out_whole(result: Mapping[str, Any]) -> list[str]:

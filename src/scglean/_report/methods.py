@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from scglean._report.allowances import held_out_whole
 from scglean._report.parts import counted, listed
+from scglean._report.signature import predict_methods, signature_methods
 from scglean._scale.preparation import STEPS
 
 _LIBRARIES = ("scglean", "anndata", "scanpy", "numpy", "scipy", "pandas", "scikit-learn", "torch")
@@ -57,11 +59,12 @@ def describe_methods(results: Mapping[str, Result]) -> Methods:
         return f"[{citations.index(paper) + 1}]"
 
     previous_size = ""
+    noun = min(map(_rows_noun, results.values()), key=len, default="")
     for key, result in results.items():
         method = result["method"]
         inputs = result["inputs"]
         if "n_obs" in inputs:
-            size = f"{inputs['n_obs']:,} cells or samples and {counted(inputs['n_vars'], 'feature')}"
+            size = f"{inputs['n_obs']:,} {noun} and {counted(inputs['n_vars'], 'feature')}"
             if size != previous_size:
                 sentences.append(f"The data held {size}.")
             previous_size = size
@@ -76,6 +79,10 @@ def describe_methods(results: Mapping[str, Result]) -> Methods:
     libraries = listed(versions, max_names=len(versions))
     sentences.append(f"This report was written with {libraries}, on Python {platform.python_version()}.")
     return Methods(" ".join(sentences), parameters, citations)
+
+
+def _rows_noun(result: Result) -> str:
+    return "samples" if result.get("is_bulk", False) or result["method"] == "predict" else "cells or samples"
 
 
 def _fssc(result: Result, cite: Callable[[str], str]) -> str:
@@ -264,16 +271,19 @@ def _evaluate(result: Result, cite: Callable[[str], str]) -> str:
     kinds = set(result["selectors"]["kind"])
     refitted = "preparation and classifier" if kinds == {"list"} else "preparation, selection and classifier"
     clauses = [f"{params['n_folds']} folds, {counted(params['n_repeats'], 'repeat')}"]
-    clauses.append(f"classifier: {params['classifier']}")
-    if params.get("split_by") is not None:
-        clauses.append(f"each {params['split_by']} held out whole")
+    is_own = " or a signature's own" if result.get("has_signature", False) else ""
+    clauses.append(f"classifier: {params['classifier']}{is_own}")
+    if held_out := held_out_whole(result):
+        clauses.append(f"each {listed(held_out)} held out whole")
+    if len(within := result.get("compared_within", ())):
+        clauses.append(f"samples compared within each {listed(within)}")
     # A targeted assay has no library size, so the classifier is not given the scaled values.
     if result["preparation"] == STEPS["cells"]:
         clauses.append("the classifier read log1p counts, without library sizes")
     else:
         clauses.append(result["preparation"])
     text = (
-        f"Accuracy was estimated on {result['n_samples']:,} cells or samples, with {refitted} "
+        f"Accuracy was estimated on {result['n_samples']:,} {_rows_noun(result)}, with {refitted} "
         f"refitted in every fold ({'; '.join(clauses)})."
     )
     if "list" in kinds:
@@ -290,6 +300,8 @@ _DESCRIPTIONS = {
     "design_panel": _design_panel,
     "annotate": _annotate,
     "evaluate": _evaluate,
+    "signature": lambda result, cite: signature_methods(result, cite(_CLEARF)),
+    "predict": predict_methods,
 }
 
 

@@ -25,6 +25,7 @@ from scglean._report.markers import describe_markers
 from scglean._report.methods import Methods, describe_methods
 from scglean._report.parts import Section
 from scglean._report.self_check import describe_self_check
+from scglean._report.signature import describe_prediction, describe_signature
 
 
 @entry_point
@@ -162,13 +163,17 @@ def _result_section(
     """Describe whatever a result holds: a ranking, labels, markers, a self-check, or several of them."""
     section = Section(key)
     labels = recorded_labels(adata, result["inputs"], OWN_LABELS)
-    if labels is not None:
+    if result["method"] == "predict":
+        describe_prediction(section, adata, result, labels)
+    elif labels is not None:
         describe_labels(section, adata, result, labels, gene_symbols)
     if "marker_table" in result:
         describe_markers(section, adata, result, gene_symbols)
     if "ranking" in result:
         describe_genes(section, adata, result, gene_symbols)
-        if not is_evaluated:
+        if "signature" in result:
+            describe_signature(section, adata, result, gene_symbols, is_evaluated=is_evaluated)
+        elif not is_evaluated:
             section.worries.append(
                 f"The genes of {key} were not cross-validated against known labels, so how well they will do "
                 "on new samples is not known."

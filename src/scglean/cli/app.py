@@ -12,6 +12,7 @@ from scglean.cli.commands.clusters import cluster, cut
 from scglean.cli.commands.impute import impute
 from scglean.cli.commands.markers import markers
 from scglean.cli.commands.panel import panel
+from scglean.cli.commands.predict import predict
 from scglean.cli.parsing import OnceEach
 
 # Plain help, since importing rich would double the time that it takes.
@@ -42,5 +43,5 @@ def scglean(
     """
 
 
-for command in (cluster, cut, markers, panel, biomarkers, impute, annotate):
+for command in (cluster, cut, markers, panel, biomarkers, predict, impute, annotate):
     app.command(cls=OnceEach)(command)

@@ -23,6 +23,9 @@ OUTPUTS = (
     "tree.xlsx",
     "order.csv",
     "order.xlsx",
+    "model.json",
+    "scores.csv",
+    "scores.xlsx",
     "report.html",
 )
 

@@ -8,5 +8,18 @@ from scglean.tl._enrich import enrich
 from scglean.tl._evaluate import evaluate
 from scglean.tl._fssc import fssc
 from scglean.tl._markers import markers
+from scglean.tl._predict import predict
+from scglean.tl._signature import signature
 
-__all__ = ["annotate", "clearf_pp", "cut", "design_panel", "enrich", "evaluate", "fssc", "markers"]
+__all__ = [
+    "annotate",
+    "clearf_pp",
+    "cut",
+    "design_panel",
+    "enrich",
+    "evaluate",
+    "fssc",
+    "markers",
+    "predict",
+    "signature",
+]

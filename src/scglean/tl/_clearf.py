@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from anndata import AnnData
 
-from scglean._adata.gene_arguments import MaskVar, read_include_exclude, read_mask, settle_mask
+from scglean._adata.gene_arguments import MaskVar, read_candidates, settle_mask
 from scglean._adata.labels import read_batches, read_classes
 from scglean._adata.results import check_destination, write_selection
 from scglean._adata.source import read_source
@@ -137,10 +137,7 @@ def clearf_pp(
     source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
     mask_var = settle_mask(source, mask_var)
     exclude = as_names(exclude)
-    mask = read_mask(source, mask_var)
-    _, excluded = read_include_exclude(source, (), exclude)
-    is_candidate = np.ones(len(source.genes), dtype=bool) if mask is None else mask.copy()
-    is_candidate[excluded] = False
+    is_candidate = read_candidates(source, mask_var, exclude)
     classes = read_classes(adata, groupby)
     batches = read_batches(adata, batch_key)
 

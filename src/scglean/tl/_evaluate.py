@@ -221,4 +221,5 @@ def evaluate(
         **plan.record(study),
         **tables,
     }
+    uns["has_signature"] = any(selector.own_model is not None for selector in competitors)
     return write_result(adata, key_added, method="evaluate", params=params, uns=uns, source=source, copy=copy)

@@ -84,7 +84,7 @@ def _run_fold(fold: Fold, selectors: Sequence[Selector], scoring: Scoring) -> li
 def _score_selector(
     fold: Fold, selector: Selector, scoring: Scoring, neighbours: Neighbours | None
 ) -> FoldResult:
-    model = None if selector.own_model is None else selector.own_model(fold)
+    model = None if selector.own_model is None else selector.own_model(fold, selector.sizes)
     if selector.order is not None:
         panels, probe_shares = selector.order(fold)
     else:

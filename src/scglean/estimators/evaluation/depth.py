@@ -13,6 +13,7 @@ from scglean._matrix.matrix import per_entry, with_values
 from scglean._matrix.moments import row_totals
 from scglean._scale.detection import scale_of
 from scglean._scale.normalise import log_normalise, size_factors
+from scglean._scale.preparation import Preparation, median_of_ratios
 from scglean._scale.units import LogUnits
 
 logger = logging.getLogger(__name__)
@@ -31,8 +32,12 @@ def with_equal_depth(
     Log-normalised counts are thinned as counts, and normalised again. The very same matrix comes back if
     the classes' depths do not differ, or if it holds no molecules to count.
     """
-    if preparation in ("cells", "bulk_counts"):
-        return _thinned(values, classes, sites)
+    if preparation == "cells":
+        return _thinned(values, row_totals(values), classes, sites)
+    if preparation == "bulk_counts":  # a few strong markers would pass for depth in the totals
+        reference = Preparation.fit(values, preparation).reference
+        assert reference is not None
+        return _thinned(values, median_of_ratios(values, reference), classes, sites)
     scale = scale_of(values)
     if scale.base is None or not scale.measured or np.isnan(values.data).any():
         return values
@@ -40,7 +45,7 @@ def with_equal_depth(
     if not units.multiples:
         return values
     counts, _ = units.molecules(values)
-    thinned = _thinned(counts, classes, sites)
+    thinned = _thinned(counts, row_totals(counts), classes, sites)
     if thinned is counts:
         return values
     target_sum = float(np.median(row_totals(values, np.expm1(values.data * np.log(scale.base)))))
@@ -48,8 +53,9 @@ def with_equal_depth(
     return logged / np.float32(np.log(scale.base))
 
 
-def _thinned(counts: sparse.csr_array, classes: np.ndarray, sites: np.ndarray) -> sparse.csr_array:
-    totals = row_totals(counts, np.nan_to_num(counts.data))
+def _thinned(
+    counts: sparse.csr_array, totals: np.ndarray, classes: np.ndarray, sites: np.ndarray
+) -> sparse.csr_array:
     ranks_in_site = pd.Series(totals).groupby(sites).rank(pct=True)
     by_class = [ranks for _, ranks in ranks_in_site.groupby(classes)]
     if ranks_in_site.nunique() == 1 or stats.kruskal(*by_class).pvalue > _MAX_P_VALUE:

@@ -22,7 +22,9 @@ class HeldOut:
     balanced_weights: np.ndarray  #: for the scores of predicted labels
     strata: np.ndarray
     intervals: Intervals
-    is_selected: bool  #: whether each fold chose its own genes
+    is_selected: (
+        bool | None
+    )  #: whether each fold chose its own genes; None if one frozen model scored all rows
 
     @classmethod
     def of(
@@ -72,12 +74,12 @@ class HeldOut:
     def columns(self, metric: str) -> dict[str, float]:
         """Return ``"auc"`` or ``"f1"``, and the ends of its 95% interval."""
         score = getattr(self, metric)
-        return with_interval(metric, score, self.intervals.of_share(score, self._inflation))
+        return with_interval(metric, score, self.intervals.of_share(score, self.inflation))
 
     def gain_over(self, other: "HeldOut", metric: str, name: str) -> dict[str, float]:
         """Return the paired difference in a metric, and the ends of its 95% interval, under ``name``."""
         difference = getattr(self, metric) - getattr(other, metric)
-        inflation = max(self._inflation, other._inflation)
+        inflation = max(self.inflation, other.inflation)
         return with_interval(name, difference, self.intervals.of_difference(difference, inflation))
 
     def recall_columns(self) -> dict[str, np.ndarray]:
@@ -88,11 +90,14 @@ class HeldOut:
             members = self.truth == code
             score = share_score(is_right[members], self.balanced_weights[members])
             intervals = self.intervals.of_class(members)
-            rows.append(with_interval("recall", score, intervals.of_share(score, self._inflation)))
+            rows.append(with_interval("recall", score, intervals.of_share(score, self.inflation)))
         return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
     @cached_property
-    def _inflation(self) -> float:
+    def inflation(self) -> float:
+        """The factor that cross-validation puts on the variances."""
+        if self.is_selected is None:
+            return 1.0
         return self.intervals.inflation(self.auc, is_selected=self.is_selected)
 
 

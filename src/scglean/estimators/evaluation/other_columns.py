@@ -59,9 +59,10 @@ def allowing_for_columns(
         return which | held_out.columns("auc")
 
     rows = []
+    one_repeat = replace(design, fold_assignments=design.fold_assignments[:1])
     for name, groups in nested.items():
         try:
-            regrouped = design.holding_out(groups, design.n_folds, np.random.default_rng(0))
+            regrouped = one_repeat.holding_out(groups, design.n_folds, np.random.default_rng(0))
         except InputError:  # too few levels to train without one
             continue
         at_main_size = [replace(selector, sizes=[selector.main_size]) for selector, _ in pairs]

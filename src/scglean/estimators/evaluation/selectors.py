@@ -48,7 +48,7 @@ class Selector:
     #: The function of ``tl`` that it repeats, if any.
     method: str = ""
     #: Of a selector that has a model of its own, what fits and applies it in place of the classifier.
-    own_model: Callable[[Fold], "FoldModel"] | None = None
+    own_model: Callable[[Fold, Sequence[int]], "FoldModel"] | None = None
     #: Of a panel for an assay, what chooses its genes together with their probes.
     order: Callable[[Fold], "Orders"] | None = None
 

@@ -35,6 +35,7 @@ class Design:
     fold_assignments: np.ndarray  #: (n_repeats, n_rows) the fold in which each row is held out
     units: np.ndarray  #: codes from 0 of the independent samples, or of the groups that are held out whole
     confounders: Confounders
+    min_class_size: int = MIN_CLASS_SIZE  #: two classes need so many training rows in every fold
 
     @property
     def n_repeats(self) -> int:
@@ -48,6 +49,7 @@ class Design:
         """Return the design of the same rows in which these groups, too, are held out whole."""
         units = merge_units([self.units, groups])
         assignments = assign_folds(self.classes, units, self.confounders.sites, n_folds, self.n_repeats, rng)
+        _require_trainable(self.classes, assignments, self.min_class_size)
         return replace(self, units=units, fold_assignments=assignments)
 
 
@@ -61,6 +63,7 @@ def plan_design(
     max_cells: int = 10_000,
     confounders: Confounders | None = None,
     groups_name: Part = _SPLIT_BY,
+    min_class_size: int = MIN_CLASS_SIZE,
 ) -> Design:
     """Sample the labelled rows and assign them to folds. ``groups``, such as patients, are held out whole."""
     for name, value in {"n_folds": n_folds, "n_repeats": n_repeats, "max_cells": max_cells}.items():
@@ -82,7 +85,8 @@ def plan_design(
     if n_repeats is None:
         n_repeats = 3 if len(rows) < _FEW_ROWS else 1
     fold_assignments = assign_folds(sampled, units, confounders.sites, n_folds, n_repeats, rng)
-    return Design(rows, sampled, weights, fold_assignments, units, confounders)
+    _require_trainable(sampled, fold_assignments, min_class_size)
+    return Design(rows, sampled, weights, fold_assignments, units, confounders, min_class_size)
 
 
 def assign_folds(
@@ -110,12 +114,15 @@ def assign_folds(
     for folds in unit_folds:
         shuffled_within_class = np.lexsort((rng.random(n_units), unit_sites, main_class))
         folds[shuffled_within_class] = np.arange(n_units) % n_folds
-    assignments = unit_folds[:, units]
+    return unit_folds[:, units]
+
+
+def _require_trainable(classes: Classes, assignments: np.ndarray, min_class_size: int) -> None:
     for folds in assignments:
         for fold in np.unique(folds):
-            if (classes[folds != fold].sizes >= MIN_CLASS_SIZE).sum() < 2:
+            if (classes[folds != fold].sizes >= min_class_size).sum() < 2:
                 raise InputError(
-                    f"A fold leaves fewer than two classes with {MIN_CLASS_SIZE} samples to train on.",
+                    f"A fold leaves fewer than two classes with {min_class_size} samples to train on.",
                     remedy=(
                         "More samples are needed, or more folds, or a ",
                         Argument("split_by"),
@@ -123,7 +130,6 @@ def assign_folds(
                         Wording("", " To select without testing, pass --no-evaluate."),
                     ),
                 )
-    return assignments
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,66 @@
+"""One scale for any platform: each sample is quantile-normalised by itself, against reference genes.
+
+Only the order of a sample's values matters, so counts, TPM, intensities and their logarithms give nearly the
+same result, and no other sample has a part in it.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from scglean._matrix.moments import gene_sums
+from scglean.estimators.selection.confounders import partial_f_test
+
+#: So many genes span the range of expression finely enough, and keep a model's file small.
+N_REFERENCE_GENES = 400
+#: The ranks among fewer genes are too coarse, and move too much with the signature's own.
+MIN_GENES_TO_NORMALISE = 50
+#: A sample needs so many measured reference genes.
+MIN_REFERENCE_GENES = 20
+_MAX_P_VALUE = 0.05
+
+
+def choose_reference(prepared: sparse.csr_array, classes: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """Return the columns of genes at evenly spaced levels, lowest first. There are none if the genes are few.
+
+    Genes that are mostly undetected, or that beyond doubt differ between the classes, are passed over.
+    """
+    n_genes = prepared.shape[1]
+    if n_genes < MIN_GENES_TO_NORMALISE:
+        return np.empty(0, dtype=np.int64)
+    p_values = partial_f_test(prepared, classes, design)[1]
+    is_steady = p_values >= min(_MAX_P_VALUE / n_genes, np.median(p_values))
+    detection = gene_sums(prepared, prepared.data != 0) / len(classes)
+    enough = min(0.5, np.sort(detection[is_steady])[::-1][:N_REFERENCE_GENES][-1])
+    genes = np.flatnonzero(is_steady & (detection >= enough))
+    genes = genes[np.argsort(_standardised_rows(prepared[:, genes].toarray()).mean(axis=0), kind="stable")]
+    return genes[np.unique(np.linspace(0, len(genes) - 1, N_REFERENCE_GENES).round().astype(np.int64))]
+
+
+def mean_quantiles(reference_values: np.ndarray) -> np.ndarray:
+    """Return the distribution that every sample is given: the mean of their sorted, standardised values."""
+    if not reference_values.size:
+        return np.empty(0)
+    return np.sort(_standardised_rows(reference_values), axis=1).mean(axis=0, dtype=np.float64)
+
+
+def normalise(values: np.ndarray, reference_values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Give each value the quantile of its place among its own sample's reference genes.
+
+    NaN is a missing value. A missing reference gene takes its usual quantile with it, so that it matters
+    little which are missing. A sample with too few of them, or with one value for all, becomes NaN.
+    """
+    normalised = np.full(values.shape, np.nan, dtype=np.float32)
+    for row, (sample, reference) in enumerate(zip(values, reference_values, strict=True)):
+        is_measured = ~np.isnan(reference)
+        levels, places = np.unique(np.sort(reference[is_measured]), return_inverse=True)
+        if is_measured.sum() < MIN_REFERENCE_GENES or len(levels) < 2:
+            continue
+        own_quantiles = quantiles[is_measured]
+        targets = np.bincount(places, own_quantiles) / np.bincount(places)
+        targets[0] = own_quantiles[0]  # an undetected gene has one level, however many others share it
+        normalised[row] = np.interp(sample, levels, targets)
+    return normalised
+
+
+def _standardised_rows(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(axis=1, keepdims=True)) / np.maximum(values.std(axis=1, keepdims=True), 1e-9)

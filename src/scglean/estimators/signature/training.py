@@ -1,0 +1,221 @@
+"""Fitting a signature: normalise, cross-validate to choose its length and to calibrate, and fit on all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from scglean._calls.arguments import check_count
+from scglean._calls.messages import Argument
+from scglean._calls.threads import one_blas_thread
+from scglean._labels.classes import Classes
+from scglean._matrix.errors import MatrixError
+from scglean._matrix.matrix import with_values
+from scglean._matrix.moments import gene_sums, varies
+from scglean._scale.preparation import Preparation
+from scglean.estimators.selection.candidates import canonical_order
+from scglean.estimators.selection.confounders import Confounders
+from scglean.estimators.selection.variability import by_variability
+from scglean.estimators.signature.adjustment import Adjustment
+from scglean.estimators.signature.discriminant import (
+    Discriminant,
+    calibrate,
+    covariate_log_odds,
+    fit_covariates,
+)
+from scglean.estimators.signature.model import Model, Scale, Typical
+from scglean.estimators.signature.normalisation import choose_reference, mean_quantiles
+from scglean.estimators.signature.selection import Ranking, platform_noise, rank_genes
+
+#: The lengths that are tried.
+SIZES = (5, 10, 20, 30, 50, 100)
+#: A longer list must lower the log loss by more than this, however surely it does.
+_LOSS_TOLERANCE = 0.02
+#: The values are made dense. Of more than so many, the least variable genes are left out.
+_MAX_VALUES = 20_000_000
+#: Among bulk counts, a gene with few reads changes more with the protocol: by up to this factor in variance.
+_MAX_FAINTNESS = 10.0
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Labelled samples, as they were read."""
+
+    values: sparse.csr_array
+    preparation: str  #: the key of ``STEPS`` that says what the values are
+    classes: Classes
+    confounders: Confounders
+    folds: np.ndarray  #: the fold in which each is held out
+    allowed: np.ndarray  #: flags for the genes that may be selected
+
+
+@dataclass(frozen=True)
+class Training:
+    """The models of one set of samples, at several lengths."""
+
+    ranking: Ranking  #: of columns of the samples' values
+    models: dict[int, Model]
+    n_genes: int  #: the length that was chosen, or asked for
+    losses: dict[int, float]  #: the held-out log loss at each length
+    probabilities: np.ndarray  #: (n_samples, n_classes), each from a model that was made without the sample
+
+    @property
+    def model(self) -> Model:
+        return self.models[self.n_genes]
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """What some normalised samples say of every gene."""
+
+    adjustment: Adjustment
+    ranking: Ranking
+    discriminants: dict[int, Discriminant]
+    covariate_model: np.ndarray
+
+
+@one_blas_thread()
+def train(
+    samples: Samples, n_genes: int | None, rng: np.random.Generator, other_sizes: Sequence[int] = ()
+) -> Training:
+    """Fit a signature of ``n_genes`` or of the best length, and those of any ``other_sizes``."""
+    classes = samples.classes.codes
+    genes, scale, values = _normalised(samples)
+    faintness = _faintness(samples, genes)
+    candidates = np.flatnonzero(samples.allowed[genes])
+    if not len(candidates):
+        remedy = "Widen ", Argument("mask_var"), ", or check the matrix."
+        raise MatrixError("has no candidate gene that varies", remedy)
+    if n_genes is not None:
+        check_count("n_genes", n_genes, maximum=len(candidates), of="candidate genes")
+    choices = sorted({min(size, len(candidates)) for size in SIZES}) if n_genes is None else [n_genes]
+    sizes = sorted({*choices, *other_sizes})
+
+    def fit(rows: np.ndarray, *, clusters_genes: bool) -> _Fit:
+        confounders = samples.confounders[rows]
+        n_classes = len(samples.classes.names)
+        adjustment = Adjustment.fit(values[rows], classes[rows], confounders)
+        adjusted = adjustment(values[rows], confounders)
+        noise = platform_noise(adjusted, adjustment.site_variance) * faintness
+        ranking = rank_genes(adjusted, classes[rows], noise, candidates, rng, clusters_genes=clusters_genes)
+        tops = {size: ranking.genes[:size] for size in sizes}
+        discriminants = {
+            size: Discriminant.fit(adjusted[:, top], classes[rows], n_classes, noise[top])
+            for size, top in tops.items()
+        }
+        return _Fit(
+            adjustment,
+            ranking,
+            discriminants,
+            fit_covariates(confounders.covariates, classes[rows], n_classes),
+        )
+
+    offsets = np.zeros((len(classes), len(samples.classes.names)))
+    log_odds = {size: offsets.copy() for size in sizes}
+    for fold in np.unique(samples.folds):
+        test = np.flatnonzero(samples.folds == fold)
+        rest = np.flatnonzero(samples.folds != fold)
+        if len(np.unique(classes[rest])) < 2:
+            continue
+        fitted = fit(rest, clusters_genes=False)
+        adjusted = fitted.adjustment(values[test], samples.confounders[test])
+        offsets[test] = covariate_log_odds(fitted.covariate_model, samples.confounders.covariates[test])
+        for size, discriminant in fitted.discriminants.items():
+            log_odds[size][test] = discriminant(adjusted[:, fitted.ranking.genes[:size]])
+
+    final = fit(np.arange(len(classes)), clusters_genes=True)
+    calibrations = {size: calibrate(log_odds[size], offsets, classes) for size in sizes}
+    models = {
+        size: _model(final, size, factor, genes, scale, values, samples)
+        for size, (factor, _) in calibrations.items()
+    }
+    return Training(
+        Ranking(genes[final.ranking.genes], final.ranking.scores, final.ranking.clusters),
+        models,
+        _shortest_good({size: calibrations[size][1] for size in choices}),
+        {size: float(calibrations[size][1].mean()) for size in choices},
+        _out_of_fold({size: log_odds[size] for size in choices}, offsets, classes, samples.folds),
+    )
+
+
+def _normalised(samples: Samples) -> tuple[np.ndarray, Scale, np.ndarray]:
+    """Return the usable genes in canonical order, the scale that they are put on, and their dense values."""
+    classes = samples.classes.codes
+    preparation = Preparation.fit(samples.values, samples.preparation)
+    prepared = preparation(samples.values)
+    known = with_values(samples.values, np.nan_to_num(samples.values.data))
+    is_usable = preparation.usable & varies(prepared) & varies(known)
+    genes = canonical_order(known)
+    genes = genes[is_usable[genes]]
+    if len(genes) * len(classes) > _MAX_VALUES:
+        by_interest = by_variability(prepared[:, genes])
+        by_interest = by_interest[np.argsort(~samples.allowed[genes][by_interest], kind="stable")]
+        genes = genes[np.sort(by_interest[: _MAX_VALUES // len(classes)])]
+
+    logged = prepared[:, genes]
+    reference = choose_reference(logged, classes, samples.confounders.design)
+    scale = Scale(
+        genes[reference],
+        mean_quantiles(logged[:, reference].toarray()),
+        samples.preparation,
+        preparation.zeros_are_missing,
+    )
+    values = scale(samples.values[:, genes].toarray(), samples.values[:, scale.reference].toarray())
+    is_missing = np.isnan(values)
+    if is_missing.any():
+        means = np.nansum(values, axis=0) / np.maximum((~is_missing).sum(axis=0), 1)
+        values = np.where(is_missing, means, values).astype(np.float32)
+    return genes, scale, values
+
+
+def _faintness(samples: Samples, genes: np.ndarray) -> np.ndarray:
+    """Return how many times fewer reads each gene has than the median one, and 1 if it has no fewer."""
+    if samples.preparation != "bulk_counts":
+        return np.ones(len(genes))
+    reads = gene_sums(samples.values, np.nan_to_num(samples.values.data))[genes]
+    return np.clip(np.median(reads) / reads, 1, _MAX_FAINTNESS)
+
+
+def _model(
+    fit: _Fit, size: int, factor: float, genes: np.ndarray, scale: Scale, values: np.ndarray, samples: Samples
+) -> Model:
+    top = fit.ranking.genes[:size]
+    by_column = np.argsort(genes)
+    reference = by_column[np.searchsorted(genes[by_column], scale.reference)]
+    discriminant = fit.discriminants[size]
+    adjustment = fit.adjustment.genes(top)
+    adjusted = adjustment(values[:, top], samples.confounders)
+    return Model(
+        genes[top],
+        scale,
+        adjustment,
+        Discriminant(discriminant.means, factor * discriminant.weights),
+        fit.covariate_model,
+        Typical.fit(adjusted, discriminant.means[samples.classes.codes], values[:, reference]),
+    )
+
+
+def _shortest_good(losses: dict[int, np.ndarray]) -> int:
+    """Return the smallest length whose loss is within a standard error of the best, sample by sample."""
+    best = min(losses.values(), key=np.mean)
+    excess = {size: loss - best for size, loss in losses.items()}
+    return min(
+        size
+        for size, loss in excess.items()
+        if loss.mean() <= max(loss.std() / np.sqrt(len(loss)), _LOSS_TOLERANCE)
+    )
+
+
+def _out_of_fold(
+    log_odds: dict[int, np.ndarray], offsets: np.ndarray, classes: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    """Return each fold's probabilities, at the length and with the calibration that the others favour."""
+    probabilities = np.empty_like(offsets)
+    for fold in np.unique(folds):
+        rest = folds != fold
+        fits = {size: calibrate(own[rest], offsets[rest], classes[rest]) for size, own in log_odds.items()}
+        size = _shortest_good({size: losses for size, (_, losses) in fits.items()})
+        probabilities[~rest] = softmax(fits[size][0] * log_odds[size][~rest] + offsets[~rest], axis=1)
+    return probabilities
