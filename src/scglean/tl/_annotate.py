@@ -1,28 +1,17 @@
-"""Label transfer from a reference to the cells that its panel measured."""
+"""Label transfer from a reference to the cells of another assay or sample."""
 
 import warnings
+from collections.abc import Iterable
+from typing import Any
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.labels import read_classes
-from scglean._adata.refit import recorded_place
-from scglean._adata.results import check_destination, read_result, result_groups, result_keys, write_result
-from scglean._adata.source import Source, read_source
+from scglean._adata.results import check_destination, write_result
+from scglean._adata.tissue import read_positions, read_sections, section_columns
 from scglean._calls.arguments import seeded
 from scglean._calls.entry_point import entry_point
-from scglean._calls.messages import Argument, InputError, InputWarning, MissingResultError, Wording
-from scglean._labels.classes import UNKNOWN
-from scglean._matrix.sampling import stratified_sample
-from scglean._matrix.summary import Summary, summarise
-from scglean._scale.checks import require_counts
-
-#: The model is fitted on at most so many cells of the reference and of the query.
-_MAX_REFERENCE_CELLS = 10_000
-_MAX_QUERY_CELLS = 4000
-#: What the usual arguments are called when they concern the reference.
-_REFERENCE_ARGUMENTS = {"layer": "reference_layer", "use_raw": "reference_use_raw"}
+from scglean._calls.messages import InputWarning
+from scglean._matrix.sampling import stratified_sample, uniform_sample
 
 
 @entry_point
@@ -31,36 +20,44 @@ def annotate(
     reference: AnnData,
     *,
     key: str | None = "panel",
-    groupby: str | None = None,
+    groupby: str | Iterable[str] | None = None,
+    spatial_key: str | None = "spatial",
+    batch_key: str | None = None,
     layer: str | None = None,
     use_raw: bool = False,
     reference_layer: str | None = None,
     reference_use_raw: bool | None = None,
     gene_symbols: str | None = None,
     check_counts: bool = True,
+    check_resemblance: bool = True,
     key_added: str = "predicted",
     random_state: int | None = 0,
     progress: bool = True,
     copy: bool = False,
 ) -> AnnData | None:
-    """Give the cells of ``query`` the labels of ``reference``, from the panel's genes that both have.
+    """Give the cells of ``query`` the labels of ``reference``, from the genes that both have.
 
-    Each gene's efficiency, the spillover from neighbours and the types' proportions are learnt from
-    the query itself. No library size is used.
+    The query can be a section from an imaging assay, or another sequenced sample. Pass it whole: how its
+    assay differs is learnt from the contrast between its types. Another tissue or species, a single type
+    and fewer than ten shared genes are refused.
 
     Parameters
     ----------
     query
-        The cells to label, as raw counts from any technology. Features that the reference lacks, such
-        as control probes, are ignored.
+        The cells to label, as raw counts from any technology. Control probes are ignored.
     reference
         The labelled cells, as raw counts. It is not changed.
     key
-        The key of a selector's result in ``reference``, whose selected and base genes are the panel.
-        With None, every shared gene is used.
+        The key of a selector's result in ``reference``, whose selected and base genes are used. With None,
+        or if the reference has no ``"panel"``, every shared gene is used.
     groupby
-        The column of ``reference.obs`` to transfer. By default it is the one that the panel was
-        designed for.
+        The column of ``reference.obs`` to transfer, or a hierarchy of them from coarse to fine. By default
+        it is what the panel was designed for, or else the one column with a name like ``cell_type``.
+    spatial_key
+        The positions in ``query.obsm``, which are used if they are there. None ignores them.
+    batch_key
+        The column of ``query.obs`` that names the sections, within which cells can be neighbours. By
+        default, columns are taken that are named as sections, slides, samples or batches.
     layer
         The layer of ``query`` to read in place of ``X``.
     use_raw
@@ -74,10 +71,12 @@ def annotate(
         ones, such as ``gene_ids`` and ``feature_name``, are found without it.
     check_counts
         Whether to refuse values that do not look like counts.
+    check_resemblance
+        Whether to refuse a query that does not show the differences between the reference's types.
     key_added
         The key of the result in ``uns``, and the prefix of its columns.
     random_state
-        The seed for sampling and simulating cells.
+        The seed for sampling and grouping cells.
     progress
         Whether to show a progress bar while a large matrix is read.
     copy
@@ -88,16 +87,21 @@ def annotate(
     None, or the copy of ``query``. Sets:
 
     ``obs["predicted"]`` (category)
-        The label; ``"unknown"`` for a cell that fits no type of the reference, or has no counts.
+        The label; ``"unknown"`` for a cell that is foreign, or has no counts.
     ``obs["predicted_confidence"]`` (float32)
         The probability that the label is right; 0 for an unknown cell.
+    ``obs["predicted_foreignness"]`` (float32)
+        From 0, for a cell among others with a type's markers in full, to 1 for none of any type.
+    ``obs["predicted_coarse"]`` (category)
+        The label if it is sure, or else its nearest parent that is.
     ``obsm["predicted_probabilities"]`` (float32)
-        The probability of each type, if the cell is of a known one.
+        The probability of each type if the cell is of a known one, for unknown cells too.
     ``var["predicted_efficiency"]`` (float)
         The gene's counts in the query for one in the reference; NaN for a gene that was not used.
     ``uns["predicted"]``
-        ``params``, ``groups`` (the columns of the probabilities), ``spillover`` (the model's ρ; NaN
-        if the fit ran into its limit) and ``missing`` (the panel's genes that were not measured).
+        ``groups`` (the columns of the probabilities), ``failed_probes``, ``missing`` (the panel's genes
+        that were not measured), ``spillover``, ``resemblance``, and each label's markers for
+        :func:`scglean.get.markers`.
 
     See Also
     --------
@@ -105,110 +109,64 @@ def annotate(
 
     References
     ----------
-    The model is scglean's own. Its probabilities are adjusted to the query's proportions as by
-    Saerens, Latinne and Decaestecker (2002), Neural Computation 14(1), 21-41.
+    The model is scglean's own. The types' proportions are estimated as by Saerens, Latinne and
+    Decaestecker (2002), Neural Computation 14(1), 21-41.
 
     Examples
     --------
-    >>> sg.tl.design_panel(ref, 100, groupby="cell_type")
-    >>> sg.tl.annotate(xenium, ref)
+    >>> sg.tl.annotate(xenium, reference, groupby="cell_type")
+    >>> sg.get.markers(xenium, "predicted")["unknown"]
     """
-    from scglean._adata.panel import shared_genes
-    from scglean.estimators.annotation import transfer_labels
+    from scglean._adata.annotation import annotation_entries, checked_counts
+    from scglean._adata.reference import read_one_side, read_reference
+    from scglean.estimators.annotation import MAX_QUERY_CELLS, MAX_REFERENCE_CELLS, Tissue, transfer_labels
 
     check_destination(query, key_added, copy=copy)
     rng = seeded(random_state)
-    panel = None if key is None else _read_panel(reference, key)
-    groupby = _designed_for(reference, panel) if groupby is None else groupby
-    if panel is not None and reference_layer is None and reference_use_raw is None:
-        reference_layer, reference_use_raw = recorded_place(reference, panel)
-    symbols = _recorded_symbols(reference, panel) if gene_symbols is None else gene_symbols
-    reference_source = _read(reference, reference_layer, bool(reference_use_raw), symbols, query, progress)
-    query_source = _read(query, layer, use_raw, gene_symbols, reference, progress)
-    classes = read_classes(reference, groupby)
-    reference_genes, query_genes, missing = shared_genes(reference_source, query_source, key)
+    reading: dict[str, Any] = {"gene_symbols": gene_symbols, "progress": progress}
+    place: dict[str, Any] = {"layer": reference_layer, "use_raw": reference_use_raw}
+    labelled = read_reference(reference, query, key=key, groupby=groupby, **place, **reading)
+    source = read_one_side(query, reference, layer, use_raw, **reading)
+    reference_genes, query_genes, missing = labelled.shared_genes(source)
+    positions = read_positions(query, spatial_key)
+    sections = [] if positions is None and batch_key is None else section_columns(query, batch_key)
+    tissue = None if positions is None else Tissue(positions, read_sections(query, sections))
 
-    _check_counts(reference_source, "reference", rng, check_counts)
-    query_sample = _check_counts(query_source, "query", rng, check_counts).sample[:, query_genes]
-    rows = stratified_sample(classes.codes, _MAX_REFERENCE_CELLS, rng)
-    with query_source.explaining("annotate"):
-        reference_sample = reference_source.matrix.take(rows, reference_genes)
+    reference_rows = stratified_sample(labelled.classes.codes, MAX_REFERENCE_CELLS, rng)
+    reference_sample = checked_counts(labelled.source, "reference", reference_rows, check_counts).sample
+    summary = checked_counts(source, "query", uniform_sample(query.n_obs, MAX_QUERY_CELLS, rng), check_counts)
+    with source.explaining("annotate"):
         found = transfer_labels(
-            reference_sample, classes.codes[rows], query_sample, query_source.matrix, query_genes, rng
+            reference_sample[:, reference_genes],
+            labelled.classes[reference_rows],
+            source.matrix,
+            summary,
+            query_genes,
+            rng,
+            parents=labelled.parents(),
+            tissue=tissue,
+            check_resemblance=check_resemblance,
         )
     if missing:
         problem = f"{len(missing)} of the panel's genes were not measured, and are left out: {missing[:10]}."
         warnings.warn(InputWarning(problem, is_recorded=True), stacklevel=2)
 
-    names = classes.names if UNKNOWN in classes.names else [*classes.names, UNKNOWN]
-    labels = pd.Categorical.from_codes(np.where(found.unknown, names.index(UNKNOWN), found.labels), names)
-    efficiency = np.full(len(query_source.genes), np.nan)
-    efficiency[query_genes[found.genes]] = found.assay.efficiency
     params = {
-        "key": key,
-        "groupby": groupby,
+        "key": labelled.key,
+        "groupby": labelled.levels if len(labelled.levels) > 1 else labelled.levels[0],
+        "spatial_key": None if tissue is None else spatial_key,
+        "batch_key": batch_key,
         "layer": layer,
         "use_raw": use_raw,
-        "reference_layer": reference_layer,
-        "reference_use_raw": reference_use_raw,
+        "reference_layer": labelled.layer,
+        "reference_use_raw": labelled.use_raw,
         "gene_symbols": gene_symbols,
         "check_counts": check_counts,
+        "check_resemblance": check_resemblance,
         "random_state": random_state,
     }
-    return write_result(
-        query,
-        key_added,
-        method="annotate",
-        params=params,
-        uns={"groups": classes.names, "spillover": found.assay.estimated_spillover, "missing": missing},
-        obs={key_added: labels, f"{key_added}_confidence": found.confidence},
-        obsm={f"{key_added}_probabilities": found.probabilities},
-        var={f"{key_added}_efficiency": query_source.to_var(efficiency)},
-        copy=copy,
+    entries: dict[str, Any] = annotation_entries(
+        found, labelled.classes.names, source, query_genes, key_added
     )
-
-
-def _read_panel(reference: AnnData, key: str) -> dict:
-    if key not in result_keys(reference):
-        remedy = (
-            Wording("Run design_panel, or pass key=None", "Run scglean panel, or leave --key out"),
-            " to use every shared gene.",
-        )
-        raise MissingResultError(f"reference.uns has no {key!r}.", remedy=remedy)
-    return read_result(reference, key, "ranking")
-
-
-def _designed_for(reference: AnnData, panel: dict | None) -> str:
-    """Return the column of ``reference.obs`` whose groups the panel was chosen to tell apart."""
-    groups = None if panel is None else result_groups(reference, panel)
-    if groups is None or groups.column is None:
-        raise InputError(
-            "Pass ", Argument("groupby"), ", the column of reference.obs with the labels to transfer."
-        )
-    return groups.column
-
-
-def _recorded_symbols(reference: AnnData, panel: dict | None) -> str | None:
-    """Return the ``gene_symbols`` that the panel was chosen with, if the reference still has that column."""
-    column = None if panel is None else panel["params"].get("gene_symbols")
-    return column if column in reference.var.columns else None
-
-
-def _read(
-    adata: AnnData, layer: str | None, use_raw: bool, gene_symbols: str | None, other: AnnData, progress: bool
-) -> Source:
-    """Find one data set's matrix. It is enough that the ``other`` has the column ``gene_symbols``."""
-    var = adata.raw.var if use_raw and adata.raw is not None else adata.var
-    symbols = None if gene_symbols not in var.columns and gene_symbols in other.var.columns else gene_symbols
-    return read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=symbols, progress=progress)
-
-
-def _check_counts(source: Source, side: str, rng: np.random.Generator, check_counts: bool) -> Summary:
-    """Summarise and check a matrix in one pass. An error says which of the two data sets is meant."""
-    try:
-        with source.explaining("annotate"):
-            summary = summarise(source.matrix, rng, _MAX_QUERY_CELLS)
-            require_counts(summary, check_scale=check_counts)
-    except InputError as error:
-        raise error.within(f"In the {side}: ", _REFERENCE_ARGUMENTS if side == "reference" else {}) from None
-    return summary
+    entries["uns"] |= {"missing": missing, "sections": sections}
+    return write_result(query, key_added, method="annotate", params=params, copy=copy, **entries)
