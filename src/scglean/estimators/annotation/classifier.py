@@ -58,7 +58,7 @@ class Classifier:
 
     def allow_for_misleading_cells(self, probabilities: np.ndarray, spillover: float) -> None:
         """Move a share of each cell's probability to the query's proportions, in place."""
-        share = _MISLEADING_PER_SPILLOVER * min(np.nan_to_num(spillover), 1)
+        share = _MISLEADING_PER_SPILLOVER * float(np.nan_to_num(spillover))
         probabilities *= 1 - share
         probabilities += (share * self.mix).astype(np.float32)
 
@@ -75,13 +75,14 @@ def fit_classifier(
 
     neighbourhoods = Neighbourhoods.of(z_scores, rng)
     match = match_types(neighbourhoods, types)
+    trust = reference_trust(normalize(query, norm="l1").mean(axis=0), match.mix @ types.shares)
     is_present = np.isin(np.arange(len(types.sizes)), match.log_odds.argmax(axis=1))
-    populations = standardiser.profiles(neighbourhoods.pooled_means())
-    foreignness = foreignness_of(populations, types.means, is_present)
+    pooled_means, pooled_variances = neighbourhoods.pooled_moments()
+    populations = standardiser.profiles(pooled_means), pooled_variances * standardiser.deviation**2
+    foreignness = foreignness_of(*populations, types, is_present, likeness=trust / (1 + trust))
     by_neighbourhood = np.column_stack([match.log_odds, foreignness]).astype(np.float32)
     pooled = neighbourhoods.memberships(z_scores) @ by_neighbourhood
 
-    trust = reference_trust(normalize(query, norm="l1").mean(axis=0), match.mix @ types.shares)
     residuals = reference_z_scores - types.standardised(types.means).astype(np.float32)[reference_types]
     by_reference = reference_discriminant(residuals, types, match.mix, trust)
     by_query, labels = _self_train(normalize(z_scores), pooled[:, :-1] + by_reference(z_scores))

@@ -7,35 +7,51 @@ data. The level of a type's markers is compared within the query instead, where 
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from scglean.estimators.annotation.profiles import floored_root
+from scglean.estimators.annotation.profiles import ReferenceTypes, floored_root
 
 #: A cell is unknown above this foreignness.
-MAX_FOREIGNNESS = 0.53
+MAX_FOREIGNNESS = 0.51
 #: The background of a type's markers is this percentile of their level.
 _BACKGROUND = 5
-#: A type's full level is its highest in the query, or this share of the highest of any type. Otherwise, a
-#: type that the query lacks would have its full level in noise.
-_MIN_FULL_LEVEL = 0.6
+#: A type's full level is its highest in the query, but at least a share of the highest of any type, or a
+#: type that the query lacks would have its full level in noise. The more alike the two technologies are, the
+#: better the types' levels compare, and the share goes from the first of these to the second.
+_MIN_FULL_LEVELS = (0.35, 0.85)
+#: Foreignness is at most so many times one minus the best correlation with a type, since close relatives
+#: leave each other no markers.
+_MAX_PER_MISFIT = 5
 #: One in so many counts of a known cell is taken to be of its type's markers.
 _COUNTS_PER_MARKER = 4
 
 
-def foreignness_of(profiles: np.ndarray, type_profiles: np.ndarray, is_present: np.ndarray) -> np.ndarray:
-    """Score each of the query's (n_populations, n_genes) mean profiles.
+def foreignness_of(
+    means: np.ndarray,
+    variances: np.ndarray,
+    reference: ReferenceTypes,
+    is_present: np.ndarray,
+    likeness: float,
+) -> np.ndarray:
+    """Score the query's populations, from the (n_populations, n_genes) moments of their profiles.
 
     The score is 0 for a population with a type's markers at their full level, and 1 for one with all
-    types' markers at the background. Only the types flagged in ``is_present`` count.
+    types' markers at the background. Only the types flagged in ``is_present`` count. ``likeness`` says how
+    alike the two technologies are, from 0 to 1.
     """
-    populations = _of_highest(profiles)
-    types = _of_highest(type_profiles)
+    # A mean of roots is low in shallow cells, and the root of a mean is high in cells with spillover.
+    populations = _of_highest(np.sqrt(means**2 + likeness * variances))
+    types = _of_highest(np.sqrt(reference.means**2 + likeness * reference.variances))
     excess = np.maximum(types - np.median(types, axis=0), 0)
     markers = normalize(excess**2, norm="l1")[is_present]
     expected = _above_background(types @ markers.T)[is_present].diagonal()
     levels = _above_background(populations @ markers.T) / np.maximum(expected, 1e-9)
     levels[:, expected <= 0] = 0  # such a type has no markers among these genes
     highest = levels.max(axis=0)
-    full_levels = np.maximum(highest, _MIN_FULL_LEVEL * highest.max() + 1e-9)
-    return np.clip(1 - (levels / full_levels).max(axis=1), 0, 1)
+    min_share = np.interp(likeness, (0, 1), _MIN_FULL_LEVELS)
+    full_levels = np.maximum(highest, min_share * highest.max() + 1e-9)
+    shortfall = 1 - (levels / full_levels).max(axis=1)
+    correlations = _centred_units(populations) @ _centred_units(types).T
+    misfit = 1 - correlations.max(axis=1)
+    return np.clip(np.minimum(shortfall, _MAX_PER_MISFIT * misfit), 0, 1)
 
 
 def chance_of_no_markers(totals: np.ndarray) -> np.ndarray:
@@ -46,6 +62,10 @@ def chance_of_no_markers(totals: np.ndarray) -> np.ndarray:
 def _of_highest(profiles: np.ndarray) -> np.ndarray:
     """Scale each gene by its highest level which, unlike its mean, is the same for any mix of types."""
     return profiles / floored_root(profiles.max(axis=0) ** 2)
+
+
+def _centred_units(profiles: np.ndarray) -> np.ndarray:
+    return normalize(profiles - profiles.mean(axis=1, keepdims=True))
 
 
 def _above_background(levels: np.ndarray) -> np.ndarray:

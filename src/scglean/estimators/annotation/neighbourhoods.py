@@ -7,7 +7,7 @@ from sklearn.cluster import kmeans_plusplus
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from scglean._matrix.moments import group_means, group_sums
+from scglean._matrix.moments import group_moments, group_sums
 
 _N_COMPONENTS = 20
 #: There is a neighbourhood for so many cells, up to a number that keeps the pass over all cells cheap.
@@ -30,6 +30,7 @@ class Neighbourhoods:
     centres: np.ndarray  #: (n_neighbourhoods, n_components) of unit length
     radius: float  #: the median cosine distance from a cell to its centre
     means: np.ndarray  #: (n_neighbourhoods, n_genes) z-scores
+    variances: np.ndarray  #: of the same
     sizes: np.ndarray  #: (n_neighbourhoods,) numbers of sampled cells
 
     @classmethod
@@ -47,8 +48,8 @@ class Neighbourhoods:
             centres = normalize(group_sums(points, members, members.max() + 1)).astype(np.float32)
         distances = 1 - (points * centres[members]).sum(axis=1)
         radius = max(float(np.median(distances)), 1e-3)
-        means = group_means(z_scores, members, len(centres))
-        return cls(components, centres, radius, means, np.bincount(members))
+        means, variances = group_moments(z_scores, members, len(centres))
+        return cls(components, centres, radius, means, variances, np.bincount(members))
 
     def memberships(self, z_scores: np.ndarray) -> np.ndarray:
         """Return each cell's (n_cells, n_neighbourhoods) weights, which sum to 1."""
@@ -61,8 +62,9 @@ class Neighbourhoods:
         weights /= weights.sum(axis=1, keepdims=True)
         return weights
 
-    def pooled_means(self) -> np.ndarray:
-        """Return each neighbourhood's mean together with its surroundings, for still less noise."""
+    def pooled_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each neighbourhood's means and variances with its surroundings, for still less noise."""
         distances = 1 - self.centres @ self.centres.T
-        weights = np.exp(np.maximum(-distances / (_SURROUNDINGS_WIDTH * self.radius), _MIN_EXPONENT))
-        return normalize(weights * self.sizes, norm="l1") @ self.means
+        closeness = np.exp(np.maximum(-distances / (_SURROUNDINGS_WIDTH * self.radius), _MIN_EXPONENT))
+        weights = normalize(closeness * self.sizes, norm="l1")
+        return weights @ self.means, weights @ self.variances

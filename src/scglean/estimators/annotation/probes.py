@@ -16,7 +16,7 @@ _MIN_REFERENCE_FOLD = 4
 _MIN_FOLD = 1.25
 _MIN_RELATIVE_EFFICIENCY = 0.02
 #: A gene is off in a type that has less than this share of its mean.
-_OFF_SHARE = 0.05
+_OFF_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Probes:
     """How the query's assay differs from the reference's."""
 
     efficiency: np.ndarray  #: (n_genes,) counts in the query for one in the same types of the reference
-    spillover: float  #: how much of an average cell each cell holds of the genes that its type has off
+    spillover: float  #: the share of a cell's counts that is as an average cell's, whatever its type
     #: A row for each failed probe: its column (``gene``), the type that it should mark (``group``), and its
     #: fold there against the other cells, in the reference and in the query.
     failed: pd.DataFrame
@@ -38,9 +38,16 @@ def assess_probes(reference: np.ndarray, types: np.ndarray, query: np.ndarray, l
     expected = group_means(reference, types, n_types)
     found = group_means(query, labels, n_types)
     efficiency = _ratio(mix @ found, mix @ expected)
-    off_weights = mix[:, None] * (expected < _OFF_SHARE * (mix @ expected))
-    spillover = _ratio((off_weights * found).sum(), (off_weights * (mix @ found)).sum())
-    return Probes(efficiency, float(spillover), _failed_probes(expected, found, sizes, efficiency))
+    spillover = _spillover(expected * np.nan_to_num(efficiency), found, mix)
+    return Probes(efficiency, spillover, _failed_probes(expected, found, sizes, efficiency))
+
+
+def _spillover(expected: np.ndarray, found: np.ndarray, mix: np.ndarray) -> float:
+    """Say how far the genes that a type has off have risen towards their mean. NaN if no gene is off."""
+    average = mix @ expected
+    weights = mix[:, None] * (expected < _OFF_SHARE * average)
+    share = _ratio((weights * (found - expected)).sum(), (weights * (average - expected)).sum())
+    return float(np.clip(share, 0, 1))
 
 
 def _failed_probes(
