@@ -11,12 +11,13 @@ from scglean._adata.provenance import RecordedLabels, recorded_labels
 from scglean._adata.tables import column
 from scglean._adata.tree import describe_checks
 from scglean._labels.classes import UNKNOWN
+from scglean._report.annotation import describe_transfer, show_section
 from scglean._report.clusters import CHECKS_CAPTION, describe_doubts, show_clusters
 from scglean._report.parts import Section, Table, counted, listed
 
 #: A label of lower probability is more likely wrong than right.
 _MIN_CONFIDENCE = 0.5
-#: A larger share of such cells, or of unknown ones, is a worry.
+#: A larger share of such cells is a worry.
 _MAX_DOUBTFUL_SHARE = 0.1
 #: A cluster with this share of its cells from one batch may be no more than that batch.
 _ONE_BATCH_SHARE = 0.9
@@ -63,7 +64,9 @@ def describe_labels(
     if checks:
         table["checks"] = [checks.get(name, "") for name in table[noun]]
         caption += CHECKS_CAPTION
-    if not is_transfer:
+    if is_transfer:
+        show_section(section, adata, result, current, recorded.column)
+    else:
         show_clusters(section, adata, result, current, recorded.column, gene_symbols)
     section.content.append(Table.of(caption, table))
     if not recorded.unchanged and recorded.column in adata.obs.columns:
@@ -73,7 +76,7 @@ def describe_labels(
         )
 
     if is_transfer:
-        _describe_transfer(section, result, original_labels)
+        describe_transfer(section, adata, result, original_labels)
         return
     _describe_clusters(section, result, labels)
     describe_doubts(section, result)
@@ -104,27 +107,4 @@ def _describe_batch_clusters(section: Section, labels: pd.Series, batches: pd.Se
         section.worries.append(
             f"Clusters with nearly all their cells from one {batch_key}: {listed(clusters)}. Each is "
             "a type that the others lack, or an artefact."
-        )
-
-
-def _describe_transfer(section: Section, result: Mapping[str, Any], labels: pd.Categorical) -> None:
-    """Say how many cells got a label from the reference, and why the others did not."""
-    sizes = labels.value_counts().drop(UNKNOWN, errors="ignore")
-    unknown_share = 1 - sizes.sum() / len(labels)
-    section.heading = "Labels"
-    section.findings.append(
-        f"{sizes.sum():,} of {counted(len(labels), 'cell')} were labelled, with {(sizes > 0).sum()} of the "
-        f"reference's {len(result['groups'])} classes of {result['params'].get('groupby')}."
-    )
-    section.notes.append(
-        "The labels were not scored against true ones. Confidence is the model's own estimate."
-    )
-    if unknown_share > _MAX_DOUBTFUL_SHARE:
-        section.worries.append(
-            f"{unknown_share:.0%} of the cells are empty or fit no class of the reference."
-        )
-    missing = result.get("missing", ())
-    if len(missing):
-        section.worries.append(
-            f"The query lacks {counted(len(missing), 'gene')} of the panel: {listed(missing)}."
         )

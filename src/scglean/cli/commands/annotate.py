@@ -21,20 +21,30 @@ def annotate(
         Option(help="The reference's result whose genes to use; by default its panel, or else all genes."),
     ] = None,
     groupby: Annotated[
-        str | None, Option(metavar="COLUMN", help="The labels; by default the panel's.")
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="The labels; by default the panel's, or cell_type. Repeat it for levels, coarse first.",
+        ),
+    ] = None,
+    batch_key: Annotated[
+        str | None, Option(metavar="COLUMN", help="The sections; by default found by name, or the inputs.")
+    ] = None,
+    spatial_key: Annotated[
+        str | None, Option(metavar="NAME", help="The positions in obsm; by default spatial.")
     ] = None,
     reference_layer: Annotated[
         str | None, Option(metavar="NAME", help="Where the reference's counts are.")
     ] = None,
     reference_use_raw: Annotated[bool | None, Option("--reference-use-raw", help="They are in .raw.")] = None,
     check_counts: options.CheckCounts = True,
+    check_resemblance: Annotated[
+        bool, Option(help="Refuse cells of another tissue than the reference's, or of one type.")
+    ] = True,
 ) -> None:
     """Give measured cells the labels of a reference."""
-    from scglean._adata.results import result_keys
-    from scglean._io.matrices import read_matrix
+    from scglean._io.label_sheets import write_labels
 
-    labelled = read_matrix(reference)
-    if key is None and "panel" in result_keys(labelled, "ranking"):
-        key = "panel"
-    job.call(sg.tl.annotate, reference=labelled, key=key)
+    job.call(sg.tl.annotate, reference=sg.read(reference))
+    write_labels(job.adata, "predicted", job.draft)
     job.write("predicted", "Cell labels")
