@@ -45,8 +45,9 @@ def magic(adata):
 
 def ingest(adata):
     from benchmarks.annotate import ingest_labels
+    from benchmarks.scoring.cells import log_normalised
 
-    panel = adata[:, sg.get.genes(adata, "panel")]
+    panel = log_normalised(adata[:, sg.get.genes(adata, "panel")], target_sum=100)
     ingest_labels(panel, panel)
 
 

@@ -98,7 +98,7 @@ def test_a_panel_and_the_cells_that_it_measures(run, cells):
     run("annotate query.h5ad --reference panel/result.h5ad -o labelled")
     labels = ad.read_h5ad("labelled/result.h5ad").obs["predicted"].to_numpy(dtype=str)
     assert (labels == cells.obs["cell_type"]).mean() > 0.85
-    assert names("labelled") == EVERYTHING[2:]
+    assert names("labelled") == sorted([*EVERYTHING[2:], *MARKER_SHEETS, "labels.csv", "cell_groups.csv"])
     assert "The query lacks 2 genes of the panel" in report("labelled")
 
 

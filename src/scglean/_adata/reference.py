@@ -142,7 +142,10 @@ def _selector_key(reference: AnnData, key: str | None) -> str | None:
     if key == "panel":
         logger.info("The reference has no panel, so every shared gene is used.")
         return None
-    remedy = (Wording("Pass key=None", "Leave --key out"), " to use every shared gene.")
+    remedy = (
+        Wording("Run that selector, or pass key=None", "Run scglean panel, or leave --key out"),
+        " to use every shared gene.",
+    )
     raise MissingResultError(f"reference.uns has no {key!r}.", remedy=remedy)
 
 

@@ -42,7 +42,7 @@ def describe_transfer(
     """Say how many cells got a label from the reference, and why the others did not."""
     sizes = labels.value_counts().drop(UNKNOWN, errors="ignore")
     unknown_share = 1 - sizes.sum() / len(labels)
-    groupby = as_names(result["params"].get("groupby"))[-1]
+    groupby = " and ".join(as_names(result["params"].get("groupby")))
     section.heading = "Labels"
     section.findings.append(
         f"{sizes.sum():,} of {counted(len(labels), 'cell')} were labelled, with {(sizes > 0).sum()} of the "
@@ -63,7 +63,9 @@ def describe_transfer(
     _describe_parents(section, adata, list(labels.categories))
     failed = result.get("failed_probes", ())
     if len(failed):
-        section.worries.append(f"Probes that do not mark their types as in the reference: {listed(failed['gene'])}.")
+        section.worries.append(
+            f"Probes that do not mark their types as in the reference: {listed(failed['gene'])}."
+        )
         section.content.append(Table.of(_FAILED_CAPTION, failed))
     elif "failed_probes" in result:
         section.notes.append("No probe for a marker of a common type failed.")

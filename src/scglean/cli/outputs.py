@@ -26,6 +26,8 @@ OUTPUTS = (
     "model.json",
     "scores.csv",
     "scores.xlsx",
+    "labels.csv",
+    "cell_groups.csv",
     "report.html",
 )
 

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import scglean as sg
 
@@ -86,10 +87,9 @@ def test_unmeasured_is_not_zero_and_an_empty_cell_gets_no_label(reference, query
     assert np.isfinite(query.obsm["predicted_probabilities"]).all()
 
 
-@pytest.mark.parametrize("n_cells", [1, 12])
-def test_a_few_cells_and_another_groupby(reference, make_cells, n_cells):
+def test_a_few_cells_and_another_groupby(reference, make_cells):
     reference.obs["is a"] = reference.obs["type"] == "a"
-    few = make_cells(seed=3)[:: 400 // n_cells].copy()
+    few = make_cells(seed=3)[:: 400 // 12].copy()
     few.uns["predicted_colors"] = ["red"]
     sg.tl.annotate(few, reference, groupby="is a")
     assert few.obs["predicted"].tolist() == (few.obs["type"] == "a").astype(str).tolist()
@@ -125,3 +125,130 @@ def test_errors_say_which_data_set_is_meant(reference, query):
         sg.tl.annotate(query, reference, key="other")
     with pytest.raises(ValueError, match="Pass groupby"):
         sg.tl.annotate(query, reference, key=None)
+
+
+def test_no_panel_is_needed_and_the_labels_are_found_by_name(cells, query):
+    expected = sg.tl.annotate(query, cells, groupby="type", copy=True).obs["predicted"]
+    cells.obs["CellType"] = cells.obs["type"]
+    sg.tl.annotate(query, cells)
+    assert accuracy(query) > 0.95
+    pd.testing.assert_series_equal(query.obs["predicted"], expected)
+    cells.obs["annotation"] = cells.obs["donor"]
+    with pytest.raises(ValueError, match=r"any of \['CellType', 'annotation'\]"):
+        sg.tl.annotate(query, cells)
+
+
+def test_foreignness_orders_cells_and_the_unknown_have_their_own_markers(cells, make_cells):
+    query = measured(make_cells((100, 100, 100, 100, 60), seed=1), depth=2)
+    sg.tl.annotate(query, cells, groupby="type")
+    assert roc_auc_score(query.obs["type"] == "e", query.obs["predicted_foreignness"]) > 0.98
+    markers = sg.get.markers(query, "predicted", n_genes=3)
+    assert set(markers["unknown"]) <= {f"g{i}" for i in range(20, 25)}
+    assert set(markers["a"]) <= {f"g{i}" for i in range(5)}
+    assert (query.obs["predicted_coarse"] == "unknown").equals(query.obs["predicted"] == "unknown")
+
+
+def test_a_section_that_one_type_fills_keeps_its_labels(cells, make_cells):
+    query = measured(make_cells((30, 30, 30, 900), seed=1), depth=2)
+    sg.tl.annotate(query, cells, groupby="type")
+    assert accuracy(query) > 0.95
+
+
+@pytest.mark.parametrize("kind", ["one known type", "one foreign type", "another tissue", "one cell"])
+def test_a_query_without_the_references_types_is_refused(cells, make_cells, kind):
+    whole = measured(make_cells((200, 200, 200, 200, 200), seed=1), depth=2)
+    shuffled = whole.copy()
+    shuffled.var_names = np.random.default_rng(0).permutation(whole.var_names)
+    query = {
+        "one known type": whole[:200],
+        "one foreign type": whole[800:],
+        "another tissue": shuffled,
+        "one cell": whole[:1],
+    }[kind].copy()
+    with pytest.raises(ValueError, match=r"another tissue.*only one type.*Label the whole section"):
+        sg.tl.annotate(query, cells, groupby="type")
+    assert not query.uns
+    sg.tl.annotate(query, cells, groupby="type", check_resemblance=False)
+    assert np.isfinite(query.obsm["predicted_probabilities"]).all()
+
+
+def test_another_species_and_a_handful_of_genes_are_refused(cells, query):
+    with pytest.raises(ValueError, match="has 6 of the reference's 120 genes, which is too few"):
+        sg.tl.annotate(query[:, ::20], cells, groupby="type")
+    query.var_names = [*query.var_names[:12], *query.var_names[12:].str.upper()]
+    cells.var = cells.var[[]]
+    with pytest.raises(ValueError, match=r"has 12 of .* 120 if case is ignored.*different species"):
+        sg.tl.annotate(query, cells, groupby="type")
+
+
+@pytest.fixture
+def with_twins(cells):
+    """No gene tells a1 from a2."""
+    cells.obs["subtype"] = cells.obs["type"].astype(str)
+    cells.obs.loc[cells.obs["type"] == "a", "subtype"] = ["a1", "a2"] * 75
+    return cells
+
+
+@pytest.mark.parametrize(("groupby", "parent"), [("subtype", "a1 | a2"), (["type", "subtype"], "a")])
+def test_types_that_cannot_be_told_apart_get_their_parent(
+    with_twins, make_cells, round_trip, groupby, parent
+):
+    query = measured(make_cells(seed=1), depth=2)
+    sg.tl.annotate(query, with_twins, groupby=groupby)
+    obs = round_trip(query).obs
+    is_twin = obs["type"] == "a"
+    assert obs["predicted"][is_twin].isin(["a1", "a2"]).mean() > 0.95
+    assert (obs["predicted_coarse"][is_twin] == parent).mean() > 0.8
+    assert (obs["predicted_coarse"].astype(str) == obs["type"].astype(str))[~is_twin].mean() > 0.95
+
+
+def test_positions_help_within_a_section_and_are_not_needed(reference, make_cells):
+    """Each type has a stripe. The second section lies on the first, with its stripes in reverse."""
+    rng = np.random.default_rng(0)
+    query = measured(make_cells((500, 500, 500, 500), seed=2), depth=0.3)
+    section = rng.integers(2, size=query.n_obs)
+    stripe = np.where(section, 3 - query.obs["type"].cat.codes, query.obs["type"].cat.codes)
+    query.obsm["spatial"] = rng.random((query.n_obs, 2)) + np.outer(stripe, [1, 0])
+    query.obsm["spatial"][0] = np.nan
+    without = sg.tl.annotate(query, reference, spatial_key=None, copy=True)
+    query.obs["piece"] = section
+    by_argument = sg.tl.annotate(query, reference, batch_key="piece", copy=True)
+    mixed = sg.tl.annotate(query, reference, copy=True)
+    query.obs["Section"] = section
+    query.obs = query.obs.drop(columns="donor")
+    by_name = sg.tl.annotate(query, reference, copy=True)
+    assert accuracy(by_argument) > max(accuracy(without), accuracy(mixed)) + 0.02
+    pd.testing.assert_series_equal(by_name.obs["predicted"], by_argument.obs["predicted"])
+    query.obsm["spatial"][:] = 0
+    unplaced = sg.tl.annotate(query, reference, copy=True)
+    pd.testing.assert_series_equal(unplaced.obs["predicted"], without.obs["predicted"])
+    with pytest.raises(ValueError, match="spatial_key='xy' is not in obsm"):
+        sg.tl.annotate(query, reference, spatial_key="xy")
+
+
+def test_failed_probes_and_the_spillover_are_found(cells, make_cells):
+    rng = np.random.default_rng(0)
+    query = make_cells((300, 300, 300, 300), seed=1)
+    counts = query.X.toarray()
+    counts = rng.poisson(0.8 * counts + 0.2 * counts[rng.permutation(len(counts))])
+    counts[:, 0] = 0
+    counts[:, 7] = rng.poisson(1, len(counts))
+    query.X = counts.astype(np.float32)
+    sg.tl.annotate(query, cells, groupby="type")
+    result = query.uns["predicted"]
+    assert dict(result["failed_probes"][["gene", "group"]].to_numpy()) == {"g0": "a", "g7": "b"}
+    assert result["spillover"] == pytest.approx(0.2, abs=0.06)
+
+
+def test_a_type_without_the_shared_genes_is_never_given(cells, query):
+    cells.X = sparse.csr_matrix(cells.X.multiply((cells.obs["type"] != "b").to_numpy()[:, None]))
+    sg.tl.annotate(query, cells, groupby="type")
+    assert not query.obsm["predicted_probabilities"][:, 1].any()
+    assert accuracy(query[query.obs["type"] != "b"]) > 0.95
+
+
+def test_a_sample_is_mapped_on_to_clusters(cells, make_cells):
+    sg.tl.fssc(cells, n_clusters=4, progress=False)
+    query = make_cells(seed=5)
+    sg.tl.annotate(query, cells, groupby="fssc")
+    assert adjusted_rand_score(query.obs["type"], query.obs["predicted"]) > 0.95

@@ -12,7 +12,12 @@ from scglean.estimators.annotation.discriminants import (
     reference_discriminant,
     reference_trust,
 )
-from scglean.estimators.annotation.foreignness import MAX_FOREIGNNESS, chance_of_no_markers, foreignness_of
+from scglean.estimators.annotation.foreignness import (
+    MAX_FOREIGNNESS,
+    chance_of_no_markers,
+    foreignness_of,
+    split_into_states,
+)
 from scglean.estimators.annotation.matching import match_types
 from scglean.estimators.annotation.neighbourhoods import Neighbourhoods
 from scglean.estimators.annotation.profiles import ReferenceTypes, Standardiser, gene_weights, root_shares
@@ -39,6 +44,9 @@ class Classifier:
     by_neighbourhood: np.ndarray
     by_reference: Discriminant
     by_query: Discriminant
+    #: (n_types, n_types) shares a type's probability with those that are alike. The query would otherwise
+    #: train itself to be sure of one of them.
+    sharing: np.ndarray
     trust: float  #: the weight of ``by_reference``
     mix: np.ndarray  #: (n_types,) the proportions in the query
     resemblance: float  #: 1 if the query shows the types as the reference does, and 0 if not at all
@@ -49,7 +57,7 @@ class Classifier:
         pooled = self.neighbourhoods.memberships(z_scores) @ self.by_neighbourhood
         log_odds = pooled[:, :-1] + self.by_reference(z_scores) + self.by_query(normalize(z_scores))
         temperature = _BASE_TEMPERATURE + _TEMPERATURE_PER_TRUST * self.trust
-        probabilities = softmax(log_odds / np.float32(temperature), axis=1)
+        probabilities = softmax(log_odds / np.float32(temperature), axis=1) @ self.sharing
         # What a cell's few counts explain of its lack of markers is doubt, and not foreignness.
         shortfall = pooled[:, -1]
         explained = shortfall * chance_of_no_markers(counts.sum(axis=1))
@@ -79,7 +87,9 @@ def fit_classifier(
     is_present = np.isin(np.arange(len(types.sizes)), match.log_odds.argmax(axis=1))
     pooled_means, pooled_variances = neighbourhoods.pooled_moments()
     populations = standardiser.profiles(pooled_means), pooled_variances * standardiser.deviation**2
-    foreignness = foreignness_of(*populations, types, is_present, likeness=trust / (1 + trust))
+    cell_states, state_types = split_into_states(reference_z_scores, reference_types, rng)
+    states = ReferenceTypes.of(reference, reference_profiles, cell_states)
+    foreignness = foreignness_of(*populations, states, is_present[state_types], likeness=trust / (1 + trust))
     by_neighbourhood = np.column_stack([match.log_odds, foreignness]).astype(np.float32)
     pooled = neighbourhoods.memberships(z_scores) @ by_neighbourhood
 
@@ -99,6 +109,7 @@ def fit_classifier(
         by_neighbourhood,
         by_reference,
         by_query,
+        normalize(types.are_alike(), norm="l1").astype(np.float32),
         trust,
         match.mix,
         resemblance,

@@ -7,10 +7,11 @@ data. The level of a type's markers is compared within the query instead, where 
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from scglean.estimators.annotation.neighbourhoods import spherical_k_means
 from scglean.estimators.annotation.profiles import ReferenceTypes, floored_root
 
 #: A cell is unknown above this foreignness.
-MAX_FOREIGNNESS = 0.51
+MAX_FOREIGNNESS = 0.44
 #: The background of a type's markers is this percentile of their level.
 _BACKGROUND = 5
 #: A type's full level is its highest in the query, but at least a share of the highest of any type, or a
@@ -20,8 +21,28 @@ _MIN_FULL_LEVELS = (0.35, 0.85)
 #: Foreignness is at most so many times one minus the best correlation with a type, since close relatives
 #: leave each other no markers.
 _MAX_PER_MISFIT = 5
+_CELLS_PER_STATE = 40
+_MAX_STATES = 3
 #: One in so many counts of a known cell is taken to be of its type's markers.
 _COUNTS_PER_MARKER = 4
+
+
+def split_into_states(
+    z_scores: np.ndarray, types: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each reference cell's state, and each state's type.
+
+    A broad type, such as "lymphocyte", has no markers that all of its cells show. Its states do.
+    """
+    states = np.zeros(len(types), dtype=np.int64)
+    types_of_states: list[int] = []
+    for code in range(types.max() + 1):
+        cells = np.flatnonzero(types == code)
+        n_states = np.clip(len(cells) // _CELLS_PER_STATE, 1, _MAX_STATES)
+        centres, members = spherical_k_means(normalize(z_scores[cells]), n_states, rng)
+        states[cells] = len(types_of_states) + members
+        types_of_states += [code] * len(centres)
+    return states, np.array(types_of_states)
 
 
 def foreignness_of(

@@ -41,11 +41,7 @@ class Neighbourhoods:
         components = randomized_svd(normalize(z_scores), n_components, n_iter=3, random_state=seed)[2].T
         points = normalize(z_scores @ components)
         n_wanted = np.clip(len(points) // _CELLS_EACH, _MIN_NEIGHBOURHOODS, _MAX_NEIGHBOURHOODS)
-        centres, _ = kmeans_plusplus(points, min(n_wanted, len(points)), random_state=seed, n_local_trials=2)
-        for _ in range(_N_ITERATIONS):
-            nearest = (points @ centres.T).argmax(axis=1)
-            _, members = np.unique(nearest, return_inverse=True)
-            centres = normalize(group_sums(points, members, members.max() + 1)).astype(np.float32)
+        centres, members = spherical_k_means(points, min(n_wanted, len(points)), rng)
         distances = 1 - (points * centres[members]).sum(axis=1)
         radius = max(float(np.median(distances)), 1e-3)
         means, variances = group_moments(z_scores, members, len(centres))
@@ -68,3 +64,15 @@ class Neighbourhoods:
         closeness = np.exp(np.maximum(-distances / (_SURROUNDINGS_WIDTH * self.radius), _MIN_EXPONENT))
         weights = normalize(closeness * self.sizes, norm="l1")
         return weights @ self.means, weights @ self.variances
+
+
+def spherical_k_means(
+    points: np.ndarray, n_groups: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Group points of unit length by their angles. Return the centres and each point's, with none empty."""
+    centres, _ = kmeans_plusplus(points, n_groups, random_state=int(rng.integers(2**31)), n_local_trials=2)
+    for _ in range(_N_ITERATIONS):
+        nearest = (points @ centres.T).argmax(axis=1)
+        _, members = np.unique(nearest, return_inverse=True)
+        centres = normalize(group_sums(points, members, members.max() + 1)).astype(np.float32)
+    return centres, members

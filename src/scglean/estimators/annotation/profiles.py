@@ -7,6 +7,7 @@ own data set then removes the gene's efficiency, which can differ tenfold betwee
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
 
 from scglean._matrix.moments import group_means, group_moments
@@ -15,6 +16,8 @@ from scglean._matrix.moments import group_means, group_moments
 _VARIANCE_FLOOR = 0.4
 #: The same for the mean count, in the weights of a cell's total.
 _MEAN_FLOOR = 0.2
+#: Two types differ if their distance is so many standard deviations above that of chance.
+_CHANCE_DEVIATIONS = 3
 
 
 def gene_weights(counts: np.ndarray) -> np.ndarray:
@@ -92,6 +95,14 @@ class ReferenceTypes:
         mean = mix @ self.means
         variance = mix @ (self.variances + (self.means - mean) ** 2)
         return mean, floored_root(variance)
+
+    def are_alike(self) -> np.ndarray:
+        """Flag the (n_types, n_types) pairs that differ in these genes by no more than their sampling."""
+        deviation = floored_root(self.usual_mix @ self.variances)
+        squared_errors = (self.variances / deviation**2).sum(axis=1) / self.sizes
+        by_chance = squared_errors + squared_errors[:, None]
+        limit = by_chance * (1 + _CHANCE_DEVIATIONS * np.sqrt(2 / len(deviation)))  # as for a χ²
+        return euclidean_distances(self.means / deviation, squared=True) <= limit
 
     def standardised(self, profiles: np.ndarray) -> np.ndarray:
         """Return z-scores for the usual mix. This is the space that types are compared in."""
