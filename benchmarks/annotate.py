@@ -17,7 +17,7 @@ from benchmarks.data import cell_sets, load_cells, load_pair, spatial_pairs
 from benchmarks.harness import chosen_parts, save, seconds_of, set_means, show
 from benchmarks.processes import in_new_process, peak_megabytes, reset_peak_memory
 from benchmarks.scoring.annotation import as_query, ceiling_f1, centroid_labels, known_cells, label_scores
-from benchmarks.scoring.cells import log_normalised, variable_genes
+from benchmarks.scoring.cells import log_normalised
 from benchmarks.scoring.classifier import logistic_regression, macro_f1
 
 SEEDS = (0, 1, 2)
@@ -55,6 +55,13 @@ def _dense(adata):
     return ad.AnnData(adata.X.toarray(), obs=adata.obs, var=adata.var[[]])
 
 
+def _variable_genes(logged):
+    """Flag up to 2,000 genes by scanpy's default method."""
+    if logged.n_vars <= 2000:
+        return np.ones(logged.n_vars, dtype=bool)
+    return sc.pp.highly_variable_genes(logged, n_top_genes=2000, inplace=False)["highly_variable"].to_numpy()
+
+
 def assays():
     """Label each imaging assay from its reference, with every shared gene."""
     for name in spatial_pairs():
@@ -83,7 +90,7 @@ def batches():
             reference = adata[~is_query].copy()
             truth = adata.obs["cell_type"].to_numpy(dtype=str)[is_query]
             is_scored = np.isin(truth, reference.obs["cell_type"].astype(str))
-            genes = variable_genes(reference)
+            genes = _variable_genes(logged[~is_query])
             peer_inputs = logged[~is_query][:, genes], logged[is_query][:, genes]
             obs = annotated(adata[is_query], reference)
             labels = {
