@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import scglean as sg
-from scglean.cli.app import app
+from scglean.cli.commands import app
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import scglean as sg
 from scglean._io.tables import read_genes
-from scglean.cli.commands import annotate, biomarkers, clusters, impute, panel, predict
+from scglean.cli import commands
 from scglean.cli.job import Job
 
 EVERYTHING = ["genes.csv", "genes.xlsx", "report.html", "result.h5ad"]
@@ -139,13 +139,13 @@ def test_impute(run, cells):
 @pytest.mark.parametrize(
     ("command", "functions"),
     [
-        (clusters.cluster, [sg.tl.fssc]),
-        (clusters.cut, [sg.tl.cut]),
-        (panel.panel, [sg.tl.design_panel, sg.get.order_sheet, sg.tl.evaluate]),
-        (biomarkers.biomarkers, [sg.tl.signature, sg.tl.evaluate]),
-        (predict.predict, [sg.tl.predict]),
-        (impute.impute, [sg.pp.scsdae_impute]),
-        (annotate.annotate, [sg.tl.annotate]),
+        (commands.cluster, [sg.tl.fssc]),
+        (commands.cut, [sg.tl.cut]),
+        (commands.panel, [sg.tl.design_panel, sg.get.order_sheet, sg.tl.evaluate]),
+        (commands.biomarkers, [sg.tl.signature, sg.tl.evaluate]),
+        (commands.predict, [sg.tl.predict]),
+        (commands.impute, [sg.pp.scsdae_impute]),
+        (commands.annotate, [sg.tl.annotate]),
     ],
 )
 def test_every_option_is_an_argument_of_the_library_with_its_default(command, functions):

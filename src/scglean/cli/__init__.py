@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 
 from scglean._io.scratch import Stopped
-from scglean.cli.app import app
+from scglean.cli.commands import app
 
 
 def main() -> None:
