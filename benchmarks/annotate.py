@@ -98,7 +98,8 @@ def batches():
                 "logistic": logistic_labels(*peer_inputs),
                 "ingest": ingest_labels(*peer_inputs),
             }
-            row = {"data": name, "refused": obs is None, "unknown": np.mean(labels["annotate"] == "unknown")}
+            unknown = np.mean(labels["annotate"][is_scored] == "unknown")
+            row = {"data": name, "refused": obs is None, "known_called_unknown": unknown}
             for method, found in labels.items():
                 row[method] = macro_f1(truth[is_scored], np.asarray(found, dtype=str)[is_scored])
             yield row

@@ -80,7 +80,7 @@ def _describe_parents(section: Section, adata: AnnData, types: list[str]) -> Non
     sizes = coarse.value_counts().drop(types, errors="ignore")
     sizes = sizes[sizes >= _MIN_PARENT_SHARE * len(coarse)]
     if len(sizes):
-        table = pd.DataFrame({"parent": sizes.index, "cells": sizes, "percent": 100 * sizes / len(coarse)})
+        table = pd.DataFrame({"cells": sizes, "percent": 100 * sizes / len(coarse), "parent": sizes.index})
         caption = f"Cells whose label is not sure, by the nearest parent that is. It stands in {name}."
         section.content.append(Table.of(caption, table))
 

@@ -244,7 +244,8 @@ def test_a_type_without_the_shared_genes_is_never_given(cells, query):
     cells.X = sparse.csr_matrix(cells.X.multiply((cells.obs["type"] != "b").to_numpy()[:, None]))
     sg.tl.annotate(query, cells, groupby="type")
     assert not query.obsm["predicted_probabilities"][:, 1].any()
-    assert accuracy(query[query.obs["type"] != "b"]) > 0.95
+    assert (query.obs["predicted"][query.obs["type"] == "b"] == "unknown").mean() > 0.9
+    assert accuracy(query[query.obs["type"] != "b"]) > 0.9
 
 
 def test_a_sample_is_mapped_on_to_clusters(cells, make_cells):

@@ -12,6 +12,9 @@ from scglean.estimators.annotation.profiles import ReferenceTypes, floored_root
 
 #: A cell is unknown above this foreignness.
 MAX_FOREIGNNESS = 0.44
+#: A type's markers are the genes that it has above this percentile of the types: the first for unlike
+#: technologies, where only clear markers carry over, and the second for like ones.
+_OFF_PERCENTILES = (50, 0)
 #: The background of a type's markers is this percentile of their level.
 _BACKGROUND = 5
 #: A type's full level is its highest in the query, but at least a share of the highest of any type, or a
@@ -20,7 +23,7 @@ _BACKGROUND = 5
 _MIN_FULL_LEVELS = (0.35, 0.85)
 #: Foreignness is at most so many times one minus the best correlation with a type, since close relatives
 #: leave each other no markers.
-_MAX_PER_MISFIT = 5
+_MAX_PER_MISFIT = 3.5
 _CELLS_PER_STATE = 40
 _MAX_STATES = 3
 #: One in so many counts of a known cell is taken to be of its type's markers.
@@ -61,7 +64,9 @@ def foreignness_of(
     # A mean of roots is low in shallow cells, and the root of a mean is high in cells with spillover.
     populations = _of_highest(np.sqrt(means**2 + likeness * variances))
     types = _of_highest(np.sqrt(reference.means**2 + likeness * reference.variances))
-    excess = np.maximum(types - np.median(types, axis=0), 0)
+    excess = np.maximum(
+        types - np.percentile(types, np.interp(likeness, (0, 1), _OFF_PERCENTILES), axis=0), 0
+    )
     markers = normalize(excess**2, norm="l1")[is_present]
     expected = _above_background(types @ markers.T)[is_present].diagonal()
     levels = _above_background(populations @ markers.T) / np.maximum(expected, 1e-9)

@@ -7,9 +7,10 @@ import pandas as pd
 
 from scglean._matrix.moments import group_means
 
-#: A gene is judged by a type that has so many cells in the query's sample, and so many counts of it in a
-#: cell of the reference, which is so many times as much as the query's other types have there.
+#: A gene is judged by a type that has so many cells of the query's sample and this share of them, since a
+#: rarer label may be wrong. In the reference the type has so many counts of it, and so many times the others'.
 _MIN_CELLS = 30
+_MIN_SHARE = 0.02
 _MIN_REFERENCE_COUNT = 0.5
 _MIN_REFERENCE_FOLD = 4
 #: Its probe has failed if the query shows less than this fold, or this share of the median efficiency.
@@ -54,7 +55,8 @@ def _failed_probes(
     expected: np.ndarray, found: np.ndarray, sizes: np.ndarray, efficiency: np.ndarray
 ) -> pd.DataFrame:
     reference_folds = _folds(expected, sizes)
-    can_judge = (sizes[:, None] >= _MIN_CELLS) & (expected >= _MIN_REFERENCE_COUNT)
+    is_common = sizes >= max(_MIN_CELLS, _MIN_SHARE * sizes.sum())
+    can_judge = is_common[:, None] & (expected >= _MIN_REFERENCE_COUNT)
     is_marker = can_judge & (reference_folds >= _MIN_REFERENCE_FOLD)
     genes = np.flatnonzero(is_marker.any(axis=0))
     groups = np.where(is_marker, reference_folds, 0).argmax(axis=0)[genes]
