@@ -11,6 +11,7 @@ import anndata as ad
 import numpy as np
 import scanpy as sc
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 import scglean as sg
 from benchmarks.data import cell_sets, load_cells, load_pair, spatial_pairs
@@ -35,10 +36,9 @@ def annotated(query, reference, **options):
         return None
 
 
-def logistic_labels(reference, query):
+def logistic_labels(model, reference, query):
     """Label the query by a logistic regression on the reference's log-normalised values."""
-    model = logistic_regression().fit(reference.X.toarray(), reference.obs["cell_type"])
-    return model.predict(query.X.toarray())
+    return model.fit(reference.X.toarray(), reference.obs["cell_type"]).predict(query.X.toarray())
 
 
 def ingest_labels(reference, query):
@@ -95,7 +95,8 @@ def batches():
             obs = annotated(adata[is_query], reference)
             labels = {
                 "annotate": np.full(len(truth), "") if obs is None else obs["predicted"],
-                "logistic": logistic_labels(*peer_inputs),
+                "logistic": logistic_labels(LogisticRegression(max_iter=1000), *peer_inputs),
+"logistic_scaled": logistic_labels(logistic_regression(), *peer_inputs),
                 "ingest": ingest_labels(*peer_inputs),
             }
             unknown = np.mean(labels["annotate"][is_scored] == "unknown")

@@ -8,7 +8,7 @@ import pandas as pd
 from scglean._matrix.moments import group_means
 
 #: A gene is judged by a type that has so many cells of the query's sample and this share of them, since a
-#: rarer label may be wrong. In the reference the type has so many counts of it, and so many times the others'.
+#: rarer label may be wrong. In the reference the type has so many counts of it, and so many times the rest.
 _MIN_CELLS = 30
 _MIN_SHARE = 0.02
 _MIN_REFERENCE_COUNT = 0.5
