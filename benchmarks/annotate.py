@@ -96,7 +96,7 @@ def batches():
             labels = {
                 "annotate": np.full(len(truth), "") if obs is None else obs["predicted"],
                 "logistic": logistic_labels(LogisticRegression(max_iter=1000), *peer_inputs),
-"logistic_scaled": logistic_labels(logistic_regression(), *peer_inputs),
+                "logistic_scaled": logistic_labels(logistic_regression(), *peer_inputs),
                 "ingest": ingest_labels(*peer_inputs),
             }
             unknown = np.mean(labels["annotate"][is_scored] == "unknown")

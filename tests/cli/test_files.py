@@ -95,7 +95,7 @@ BIOMARKERS = "biomarkers counts.tsv --samples sheet.csv --groupby"
         ("cluster counts.tsv --genes-in rows --encoding klingon", "unknown encoding"),
         ("impute cells.h5ad --max-gb 0.00001", "raise --max-gb"),
         ("panel cells.h5ad --n-genes 5 --groupby celltype", "Nearest: 'cell_type'"),
-        ("annotate cells.h5ad --reference cells.h5ad", "Pass --groupby"),
+        ("annotate cells.h5ad --reference cells.h5ad --groupby celltype", "Nearest: 'cell_type'"),
         ("annotate cells.h5ad --reference cells.h5ad --key fssc", "Run scglean panel"),
         ("biomarkers counts.tsv --groupby state", 'Pass --genes-in "rows"'),
         (f"{BIOMARKERS} age", "looks continuous"),

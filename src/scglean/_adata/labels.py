@@ -1,11 +1,14 @@
 """The columns of ``obs`` that a call reads: classes, batches, and groups that are held out whole."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from anndata import AnnData
 
 from scglean._adata.samples import BATCH_WORDS, DONOR_WORDS, is_named
 from scglean._adata.tables import column, in_memory
 from scglean._calls.messages import (
+    Argument,
     InputError,
 )
 from scglean._labels.batches import check_batches
@@ -15,6 +18,14 @@ from scglean._labels.classes import Classes, as_classes
 def read_classes(adata: AnnData, groupby: str) -> Classes:
     """Return ``obs[groupby]``, without its unlabelled cells and its classes of one or two."""
     return as_classes(column(adata.obs, groupby, "groupby", "obs").array, f"obs[{groupby!r}]")
+
+
+def as_levels(groupby: str | Iterable[str]) -> list[str]:
+    """Return the columns of a hierarchy, coarse to fine. One column is a hierarchy of one level."""
+    levels = list(groupby) if isinstance(groupby, Iterable) and not isinstance(groupby, str) else [groupby]
+    if not levels or len(set(levels)) < len(levels):
+        raise InputError(Argument("groupby", levels), " must name at least one column, and none twice.")
+    return levels
 
 
 def read_batches(adata: AnnData, batch_key: str | None) -> np.ndarray | None:

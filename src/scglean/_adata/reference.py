@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.labels import read_classes
+from scglean._adata.labels import as_levels, read_classes
 from scglean._adata.ranking import ranked_genes
 from scglean._adata.refit import recorded_genes, recorded_place
 from scglean._adata.results import read_result, result_groups, result_keys
@@ -123,7 +123,7 @@ def read_reference(
     if gene_symbols is None and recorded_symbols in reference.var.columns:
         gene_symbols = recorded_symbols
     source = read_one_side(reference, query, layer, bool(use_raw), gene_symbols, progress)
-    levels = as_names(groupby) or _default_levels(reference, selector)
+    levels = _default_levels(reference, selector) if groupby is None else as_levels(groupby)
     return Reference(source, key, levels, read_classes(reference, levels[-1]), layer, bool(use_raw))
 
 

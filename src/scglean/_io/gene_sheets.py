@@ -27,12 +27,12 @@ def write_sheet(table: pd.DataFrame, folder: Path, name: str) -> None:
     """Write a table that holds genes' names, without its index, as ``<name>.csv`` and ``<name>.xlsx``."""
     text_columns = table.select_dtypes(exclude=["number", "bool"]).columns
     table = table.astype(dict.fromkeys(text_columns, object))
-    escaped = {column: table[column].map(_escape_formula) for column in text_columns}
+    escaped = {column: table[column].map(escape_formula) for column in text_columns}
     table.assign(**escaped).to_csv(folder / f"{name}.csv", index=False)
     (folder / f"{name}.xlsx").write_bytes(_as_workbook(table, name))
 
 
-def _escape_formula(cell: Any) -> Any:
+def escape_formula(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 

@@ -41,7 +41,7 @@ def describe_markers(
     gates = get.gates(adata, key, gene_symbols=gene_symbols)
     groups = result["marker_means"].columns
     classes = recorded_labels(adata, result["inputs"], "groupby")
-    if "ranking" not in result:
+    if result["method"] == "markers":
         section.heading = "Markers"
         if classes is not None and not classes.unchanged and classes.column in adata.obs.columns:
             section.worries.append(

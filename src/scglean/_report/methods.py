@@ -259,6 +259,15 @@ def _markers(result: Result, cite: Callable[[str], str]) -> str:
 
 
 def _annotate(result: Result, cite: Callable[[str], str]) -> str:
+    if result["format_version"] > 2:
+        text = (
+            "The shared genes were standardised within each data set. Small groups of similar cells were "
+            "matched to the reference's types, and each cell was labelled from its groups and two linear "
+            "classifiers, one trained on the reference and one on the query."
+        )
+        if result["params"].get("spatial_key") is not None:
+            text += " The types of its ten nearest cells in the section served as a prior."
+        return text + " Cells among others that showed no type's markers were called unknown."
     return (
         "Each gene's efficiency and the classes' proportions were fitted to the query by a count model of "
         "the shared genes. Labels were then given by a logistic regression, trained on the reference's "

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 import scglean as sg
-from scglean.cli.app import app
+from scglean.cli.commands import app
 
 FOLDS = {"n_folds": 2, "n_repeats": 1, "evidence": False, "progress": False}
 
