@@ -5,8 +5,10 @@ from pathlib import Path
 import anndata as ad
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
+from scipy import sparse
 
 import scglean as sg
 
@@ -22,7 +24,22 @@ def folder(tmp_path_factory):
     logs = rng.normal(6, 1, (40, 200)) + np.outer(tumour, np.arange(200) < 20)
     bulk = ad.AnnData(np.exp(logs), obs={"label": np.where(tumour, "tumour", "normal")})
     bulk.write_h5ad(folder / "alon_colon.h5ad")
+    write_panel_inputs(folder, rng)
     return folder
+
+
+def write_panel_inputs(folder, rng):
+    """The bundled blood cells with enough other genes for a load, a base of 20, and ids for all."""
+    blood = sg.datasets.pbmc_counts()
+    others = ad.AnnData(sparse.csr_matrix(rng.poisson(0.3, (blood.n_obs, 5300))), obs=blood.obs[[]])
+    reference = ad.concat([blood, others], axis=1, merge="first")
+    reference.write_h5ad(folder / "blood.h5ad")
+    (folder / "breast_panel.txt").write_text("\n".join(blood.var_names[:20]))
+    symbols = [*blood.var_names, "COL1A1"]
+    ids = [f"ENSG{number:011}" for number in range(len(symbols))]
+    pd.DataFrame({"Ensembl ID": ids, "Gene symbol": symbols}).to_csv(
+        folder / "designable.csv.gz", index=False
+    )
 
 
 def n_plots(notebook):
