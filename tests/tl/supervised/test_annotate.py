@@ -19,7 +19,7 @@ def measured(cells, depth=1.0):
 
 @pytest.fixture
 def reference(cells):
-    sg.tl.design_panel(cells, 30, groupby="type")
+    sg.tl.design_panel(cells, 30, groupby="type", assay="sequencing")
     return cells
 
 

@@ -27,7 +27,7 @@ _MAX_PER_MISFIT = 3.5
 _CELLS_PER_STATE = 40
 _MAX_STATES = 3
 #: One in so many counts of a known cell is taken to be of its type's markers.
-_COUNTS_PER_MARKER = 4
+_COUNTS_PER_MARKER = 5
 
 
 def split_into_states(
