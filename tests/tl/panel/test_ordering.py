@@ -142,3 +142,14 @@ def test_the_command_writes_the_order_and_the_evidence(tissue, designable, tmp_p
         "of 2",
     ):
         assert expected in report
+
+
+def test_a_slash_in_a_types_name_can_be_saved(tissue, tmp_path):
+    tissue.obs["subtype"] = tissue.obs["subtype"].cat.rename_categories({"T4": "CD4+/CD25 T"})
+    sg.tl.design_panel(tissue, 8, groupby="subtype")
+    sg.tl.markers(tissue, "subtype")
+    tissue.write_zarr(tmp_path / "panel.zarr")
+    tissue = ad.read_zarr(tmp_path / "panel.zarr")
+    for key in ("panel", "markers"):
+        axes = sg.pl.heatmap(tissue, key, show=False)
+        assert "CD4+/CD25 T" in [label.get_text() for label in axes.get_xticklabels()]
