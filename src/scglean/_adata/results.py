@@ -33,6 +33,9 @@ from scglean._calls.messages import (
 from scglean._genes.families import family_flags
 
 FORMAT_VERSION = 3
+#: Tables with a column for each group. No file takes "/" in a heading, so a division slash stands for it.
+_TABLES_OF_MEANS = ("group_means", "marker_means")
+_SLASH = "\N{DIVISION SLASH}"
 
 
 def check_destination(adata: AnnData, key: str, *, copy: bool) -> None:
@@ -77,6 +80,7 @@ def write_result(
         **uns,
         "inputs": inputs | uns.get("inputs", {}),
     }
+    result |= _with_headings_replaced(result, "/", _SLASH)
     if copy:
         adata = adata.to_memory(copy=True)
     if adata.is_view:
@@ -151,6 +155,11 @@ def _remove_result(adata: AnnData, key: str, kept: Mapping[str, Mapping[str, Any
             adata.uns.pop(derived, None)
 
 
+def _with_headings_replaced(result: Mapping[str, Any], old: str, new: str) -> dict[str, pd.DataFrame]:
+    tables = {name: result[name] for name in _TABLES_OF_MEANS if name in result}
+    return {name: table.rename(columns=lambda h: str(h).replace(old, new)) for name, table in tables.items()}
+
+
 def _storable(value: Any, source: Source | None) -> Any:
     if isinstance(value, pd.Series) and source is not None:  # a mask, in an order of its own
         return source.to_var(np.asarray(read_mask(source, value)))
@@ -184,6 +193,7 @@ def read_result(adata: AnnData, key: str, needs: str = "params") -> dict[str, An
     # A file gives Python's numbers back as NumPy's.
     result["params"] = {k: v.item() if isinstance(v, np.generic) else v for k, v in result["params"].items()}
     result.setdefault("written", {})
+    result |= _with_headings_replaced(result, _SLASH, "/")
     if result["format_version"] == 1:
         result = from_format_1(adata, key, result)
     if result["format_version"] <= 2:
@@ -207,7 +217,7 @@ def _with_current_names(result: dict[str, Any], groups: RecordedLabels) -> dict[
         if not isinstance(table, pd.DataFrame):
             continue
         named = [heading for heading in ("group", "other", "predicted", "nearest") if heading in table]
-        if name in ("group_means", "marker_means"):
+        if name in _TABLES_OF_MEANS:
             result[name] = _merged_means(table, groups)
         elif named:
             result[name] = table.assign(**{c: rename_groups(table[c], renamed) for c in named})
