@@ -34,8 +34,8 @@ def describe_panel(
         )
     if len(missing := result["include_missing"]):
         section.worries.append(
-            f"The reference lacks {listed(missing)}, ordered on request. Such a gene's load is not known, and "
-            "it has no part in any score."
+            f"The reference lacks {listed(missing)}, ordered on request. Such a gene's load is not known, "
+            "and it has no part in any score."
         )
     if "group_means" in result:
         n_genes = min(result["n_selected"], _MAX_PICTURED)

@@ -75,6 +75,7 @@ def order_sheet(
         names = _vendors_names(names, read_designable(designable))
     names = names.head(n_genes)
     _warn_of_gaps(names, needs_ids=vendor is not None)
+    _warn_of_repeats(names, list(result["base_missing"]))
 
     rows = read_ranking(adata, key, gene_symbols).head(n_genes).reset_index(drop=True)
     if vendor == "xenium":
@@ -135,5 +136,18 @@ def _warn_of_gaps(names: pd.DataFrame, *, needs_ids: bool) -> None:
         warning = InputWarning(
             f"{n_blank} of the panel's genes have no known Ensembl id, which the vendor's form needs.",
             remedy=("Pass the vendor's table of ids and symbols as ", Argument("designable"), "."),
+        )
+        warnings.warn(warning, stacklevel=4)
+
+
+def _warn_of_repeats(names: pd.DataFrame, base_missing: list[str]) -> None:
+    """A gene that the reference seemed to lack can turn out to be one that it has under another name."""
+    is_in_base = names["symbol"].isin(base_missing) | names["id"].isin(base_missing)
+    is_repeat = is_in_base | (names["id"].duplicated() & (names["id"] != ""))
+    if is_repeat.any():
+        warning = InputWarning(
+            f"{names.loc[is_repeat, 'symbol'].tolist()} would be ordered twice: the reference has them under "
+            "another name than the base or the included genes do.",
+            remedy="Design again, and name them as the reference does.",
         )
         warnings.warn(warning, stacklevel=4)

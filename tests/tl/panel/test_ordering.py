@@ -59,7 +59,7 @@ def test_the_order_sheet_has_the_vendors_names(tissue, designable, tmp_path):
 
 def test_a_base_can_be_the_vendors_file(tissue, tmp_path):
     ids = tissue.var["gene_ids"]
-    rows = "".join(f"{gene},{ids[gene]},8,1,x\n" for gene in ("T_0", "B_0"))
+    rows = "".join(f"{name},{ids[gene]},8,1,x\n" for name, gene in (("NEWER", "T_0"), ("B_0", "B_0")))
     (tmp_path / "base.csv").write_text("Genes,Ensembl_ID,Num_Probesets,Codewords,Annotation\n" + rows)
     kinds = {"T_0": "gene", "B_0": "gene", "M_0": "negative_control"}
     targets = [{"type": {"descriptor": k, "data": {"id": ids[g], "name": g}}} for g, k in kinds.items()]
@@ -153,3 +153,9 @@ def test_a_slash_in_a_types_name_can_be_saved(tissue, tmp_path):
     for key in ("panel", "markers"):
         axes = sg.pl.heatmap(tissue, key, show=False)
         assert "CD4+/CD25 T" in [label.get_text() for label in axes.get_xticklabels()]
+
+
+def test_a_gene_of_the_base_is_not_ordered_again_unnoticed(tissue, designable):
+    sg.tl.design_panel(tissue, 3, groupby="subtype", base=["M_0", "NEWER"], include="T_0")
+    with pytest.warns(UserWarning, match=r"\['NEWER'\] would be ordered twice"):
+        sg.get.order_sheet(tissue, designable=designable)

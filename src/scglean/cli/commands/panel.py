@@ -1,13 +1,17 @@
 """``scglean panel``."""
 
+import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 import scglean as sg
 from scglean.cli import options
 from scglean.cli.job import Job, with_job
+
+if TYPE_CHECKING:
+    from scglean._adata.source import Source
 
 
 @with_job
@@ -68,11 +72,17 @@ def panel(
     check_counts: options.CheckCounts = True,
 ) -> None:
     """Design a gene panel for a targeted assay from a reference, and write its order sheet."""
+    from scglean._adata.source import read_source
     from scglean._io.designable import read_designable
     from scglean._io.gene_sheets import write_sheet
 
     listed = None if designable is None else read_designable(designable, job.encoding)
-    job.call(sg.tl.design_panel, mask_var=_candidates(job, mask_var, listed))
+    source = read_source(job.adata, layer=job.layer, use_raw=job.use_raw, gene_symbols=job.gene_symbols)
+    job.call(
+        sg.tl.design_panel,
+        base=_base(job, source, base or []),
+        mask_var=_candidates(job, source, mask_var, listed),
+    )
     order = sg.get.order_sheet(job.adata, vendor=vendor, designable=listed, gene_symbols=job.gene_symbols)
     write_sheet(order, job.draft, "order")
     if evaluate and groupby:  # clusters of its own making would be no test
@@ -80,13 +90,20 @@ def panel(
     job.write("panel", "Gene panel")
 
 
-def _candidates(job: Job, mask_var: str | None, designable: Any) -> Any:
+def _base(job: Job, source: "Source", values: list[str]) -> list[str]:
+    """Read ``--base`` as the library reads a vendor's file, which finds old symbols through their ids."""
+    from scglean._io.base_panel import read_base
+
+    if len(values) == 1 and os.path.isfile(values[0]):  # noqa: PTH113 (Path raises on a long list)
+        return read_base(Path(values[0]), source.genes, job.encoding)
+    return job.arguments["base"]
+
+
+def _candidates(job: Job, source: "Source", mask_var: str | None, designable: Any) -> Any:
     """Return what ``--mask-var`` and ``--designable`` both allow, as the library's ``mask_var``."""
     from scglean._adata.gene_arguments import read_mask
-    from scglean._adata.source import read_source
     from scglean._io.tables import read_genes
 
-    source = read_source(job.adata, layer=job.layer, use_raw=job.use_raw, gene_symbols=job.gene_symbols)
     mask: Any = mask_var
     if mask_var is not None and mask_var not in job.adata.var.columns and Path(mask_var).is_file():
         mask = read_genes(mask_var, encoding=job.encoding, known=source.genes)
