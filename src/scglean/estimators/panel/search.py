@@ -81,13 +81,8 @@ class Search:
         picks += alternate(backups, self._variation(n_searched, picks, marker_merit))
         reserves = self._reserves(marker_merit)
 
-        wishes = [
-            Pick(gene, "preferred", "preferred") for gene in reserves if is_preferred[gene] and merit[gene]
-        ]
         n_needed = len(coarse) + min(len(markers), _MARKERS_PER_TYPE * len(cells.classes.names))
-        is_needed = np.isin([wish.gene for wish in wishes], [pick.gene for pick in picks[:n_needed]])
-        wishes = [wish for wish, needed in zip(wishes, is_needed, strict=True) if not needed]
-        picks = interleave(picks, wishes, n_needed, _PREFERRED_SPACING)
+        picks = _with_wishes(picks, reserves[(is_preferred & is_affordable)[reserves]], n_needed)
         if cells.labels.conditions is not None:
             n_responses = n_searched // (_RESPONSE_SPACING + 1)
             responses = pick_responses(cells, n_responses, given=given, merit=merit, assay=self._measured)
@@ -160,6 +155,13 @@ class Search:
         if not self.candidates.constraints.is_imaging:
             return cells
         return as_imaged(cells, np.random.default_rng(self.seed))
+
+
+def _with_wishes(picks: list[Pick], preferred: np.ndarray, n_needed: int) -> list[Pick]:
+    """Spread the preferred genes among the picks that follow the first ``n_needed``."""
+    needed = {pick.gene for pick in picks[:n_needed]}
+    wishes = [Pick(gene, "preferred", "preferred") for gene in preferred if gene not in needed]
+    return interleave(picks, wishes, n_needed, _PREFERRED_SPACING)
 
 
 def _pairs_of(cells: Reference) -> ClassPairs:
