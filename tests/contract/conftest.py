@@ -48,6 +48,11 @@ def ranking(adata):
     return sg.get.ranking(adata, "k")[["rank", "selected", "group"]].astype({"group": str})
 
 
+def order(adata):
+    sheet = sg.get.order_sheet(adata, "k")[["probe_share", "reason"]]
+    return ranking(adata).join(sheet.set_axis(ranking(adata).index[: len(sheet)]))
+
+
 def markers(adata):
     table = sg.get.marker_table(adata, "k").astype({"group": str, "nearest": str})
     return table.join(sg.get.gates(adata, "k")[["gate", "recall"]], on="group")
@@ -86,7 +91,7 @@ TOOLS = {
         Tool("clearf_pp", sg.tl.clearf_pp, {**LABELLED, "n_genes": 6, "clustering": "kmeans"}, ranking),
         Tool("signature", sg.tl.signature, {**LABELLED, "n_genes": 6, "n_folds": 2}, ranking),
         Tool("predict", predict, {}, labels),
-        Tool("design_panel", sg.tl.design_panel, {**LABELLED, "n_genes": 6}, ranking),
+        Tool("design_panel", sg.tl.design_panel, {**LABELLED, "n_genes": 6}, order),
         Tool("markers", sg.tl.markers, {**LABELLED, "n_genes": 4}, markers),
         Tool("scsdae_impute", sg.pp.scsdae_impute, {}, lambda adata: adata.to_df("k").sort_index(axis=1)),
         Tool(
