@@ -1,13 +1,12 @@
 """ClearF++ on the bulk sets: against ANOVA, against the paper's Table 1, and taken apart.
 
-python -m benchmarks.clearf_bulk [anova] [table1] [ablations] [few] [together] [null]
+python -m benchmarks.clearf_bulk [anova] [table1] [ablations] [few] [together]
 
 A ranker takes the (n_samples, n_genes) values and their labels, and gives the columns, best first.
 """
 
 import sys
 
-import anndata as ad
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -150,19 +149,6 @@ def together():
             yield {"method": method, "genes": n_planted, "planted": np.mean(top_genes < n_planted)}
 
 
-def null():
-    """Count how often the AUC's interval holds one half, with labels that mean nothing."""
-    n_samples = 60
-    for seed in range(100):
-        values = np.random.default_rng(seed).normal(size=(n_samples, 5000))
-        adata = ad.AnnData(values)
-        adata.obs["label"] = np.arange(n_samples) % 2
-        sg.tl.evaluate(adata, "label", selectors="anova", n_genes=30, evidence=False, progress=False)
-        scores = adata.uns["evaluation"]["scores"].iloc[0]
-        is_covered = scores["auc_low"] < 0.5 < scores["auc_high"]
-        yield {"method": "ANOVA", "genes": 30, "auc": scores["auc"], "covered": is_covered}
-
-
 def show_method_means(table, title):
     """Print each score's means for each method, by data set and by number of genes."""
     for score in table.columns.difference(["method", "data", "genes"]):
@@ -172,7 +158,7 @@ def show_method_means(table, title):
             show(means, f"{title}: {score}")
 
 
-PARTS = {part.__name__: part for part in (anova, table1, ablations, few, together, null)}
+PARTS = {part.__name__: part for part in (anova, table1, ablations, few, together)}
 
 if __name__ == "__main__":
     for part in chosen_parts(sys.argv[1:], PARTS):

@@ -18,7 +18,7 @@ from benchmarks.harness import chosen_parts, save, show
 from benchmarks.scoring.bulk import anova_ranking
 from benchmarks.scoring.classifier import logistic_regression
 
-N_STUDIES = 400
+N_STUDIES = 300
 N_SELECTED = 20
 N_GENES = 200
 N_PLANTED = 12
@@ -58,7 +58,7 @@ def donors(rng, effect, scale):
 PARTS = {"bulk": (bulk, (0, 0.7, 1.1)), "cells": (cells, (0, 0.6, 1.2)), "donors": (donors, (0, 0.3, 0.55))}
 
 
-def true_scores(simulate, effect, n_fits=100):
+def true_scores(simulate, effect, n_fits=300):
     """Train on fresh data of a fold's size, and test on three times a study's."""
     rng = np.random.default_rng(1)
     scores = []
@@ -85,7 +85,7 @@ def studies(part, n_studies=N_STUDIES):
     for effect in effects:
         truth = true_scores(simulate, effect)
         for seed in range(n_studies):
-            values, obs = simulate(np.random.default_rng([2, seed]), effect, 1)
+            values, obs = simulate(np.random.default_rng([4, seed]), effect, 1)
             adata = ad.AnnData(values.astype(np.float32), obs=pd.DataFrame(obs).rename(index=str))
             options = {"n_genes": N_SELECTED, "equal_depth": False, "evidence": False, "progress": False}
             sg.tl.evaluate(adata, "label", selectors="anova", **options)

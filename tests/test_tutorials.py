@@ -20,10 +20,10 @@ def folder(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("tutorials"), np.random.default_rng(0)
     sg.datasets.pbmc_counts().write_h5ad(folder / "pbmc3k.h5ad")
     sg.datasets.simulate(600, 250, signal=2, n_batches=2).write_h5ad(folder / "atlas.h5ad")
-    tumour = np.arange(40) % 2
-    logs = rng.normal(6, 1, (40, 200)) + np.outer(tumour, np.arange(200) < 20)
-    bulk = ad.AnnData(np.exp(logs), obs={"label": np.where(tumour, "tumour", "normal")})
-    bulk.write_h5ad(folder / "alon_colon.h5ad")
+    sick = np.arange(60) % 2
+    means = rng.lognormal(6, 1, 200) * 2.0 ** np.outer(sick, np.arange(200) < 20)
+    obs = {"label": np.where(sick, "TB", "no_TB"), "cohort": np.repeat(["india", "africa_hiv"], [40, 20])}
+    ad.AnnData(rng.poisson(means * rng.gamma(10, 0.1, means.shape)), obs).write_h5ad(folder / "tb_blood.h5ad")
     write_panel_inputs(folder, rng)
     return folder
 

@@ -1,5 +1,6 @@
 """Whether a list, a mask or the genes that are left in the data owe their place to luck with the labels."""
 
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +27,7 @@ class LuckCheck:
         self.source = source
         self.study = study
         self.groupby = groupby
+        self._training_sets: dict[tuple[str, bytes], set[bytes]] = defaultdict(set)
 
     def origin(self, columns: np.ndarray, besides: str | None = None) -> str | None:
         """Say, in words, where lucky genes among ``columns`` seem to come from, if there are such."""
@@ -68,6 +70,21 @@ class LuckCheck:
                 f"The candidate genes of {key!r} seem to come from {resembled}, so its scores would be "
                 f"inflated.",
                 remedy=("Select from all genes; or, ", *_IF_INDEPENDENT),
+            )
+
+    def refuse_fixed_answer(self, name: str, columns: np.ndarray, train: np.ndarray) -> None:
+        """Refuse a user's selector that gives lucky genes again, in the same order, for other training rows."""
+        seen = self._training_sets[name, columns.tobytes()]
+        seen.add(train.tobytes())
+        if len(seen) == 2 and (resembled := self.origin(columns)):
+            raise InputError(
+                f"Selector {name!r} gives the same genes in different folds, and they seem to come from "
+                f"{resembled}.",
+                remedy=(
+                    "It must choose from the samples that it is given; or pass ",
+                    Suggestion("independent", [name]),
+                    ".",
+                ),
             )
 
     def _owes_to(self, ranking: Ranking, columns: np.ndarray, n_screened: int) -> bool:

@@ -123,7 +123,9 @@ class SelectorReader:
 
     def _from_selector(self, name: str, selector: Any, sizes: Sequence[int], main_size: int) -> Selector:
         if callable(selector):
-            return users_function(name, partial(self._ask, selector, max(N_RANKED, *sizes)), sizes, main_size)
+            return users_function(
+                name, partial(self._ask, name, selector, max(N_RANKED, *sizes)), sizes, main_size
+            )
         if not isinstance(selector, str):
             remedy = "Pass gene lists as ", Argument("panels"), "."
             raise InputError(f"Selector {name!r} is neither a name nor a function.", remedy=remedy)
@@ -279,7 +281,9 @@ class SelectorReader:
                     ),
                 )
 
-    def _ask(self, function: Callable, max_genes: int, train: np.ndarray, n_genes: int) -> np.ndarray:
+    def _ask(
+        self, name: str, function: Callable, max_genes: int, train: np.ndarray, n_genes: int
+    ) -> np.ndarray:
         """Call the user's selector on a fold's training rows, and return the columns of its genes."""
         given = function(self._without_results[train].copy(), n_genes)
         if not isinstance(given, Iterable):
@@ -290,7 +294,10 @@ class SelectorReader:
         is_named_by_numbers = self.adata.var_names.dtype.kind in "iu"
         if answer.dtype == bool or (answer.dtype.kind in "iu" and not is_named_by_numbers):
             answer = self.adata.var_names[answer]
-        return required_columns(self.source, answer[:max_genes], "A selector's answer")
+        columns = required_columns(self.source, answer[:max_genes], "A selector's answer")
+        if name not in self.independent:
+            self._luck.refuse_fixed_answer(name, columns[:n_genes], train)
+        return columns
 
     @cached_property
     def _without_results(self) -> AnnData:

@@ -149,7 +149,7 @@ class Signature:
                 f"values, or are unlike any that the signature was trained on."
             )
             remedy = () if adapt else adapting
-            _warn(InputWarning(problem, f" The first is {unknown[0]!r}.", remedy=remedy, summary=problem))
+            _warn(InputWarning(problem, f" The first is {unknown[0]!r}.", remedy=remedy, is_recorded=True))
         usual = np.median(prediction.foreignness)
         if not adapt and usual > _MAX_USUAL_FOREIGNNESS and 2 * len(unknown) < adata.n_obs:
             problem = (
@@ -160,9 +160,14 @@ class Signature:
         between_classes = self.model.discriminant(self.model.discriminant.means)
         if adapt and _spread(prediction.gene_log_odds) < _MIN_SPREAD_SHARE * _spread(between_classes):
             problem = (
-                "The scores vary so little that the cohort may be all of one class, which adapting hides."
+                "The scores vary less than in training: either the classes differ less here, or the cohort "
+                "is all of one class, which adapting hides."
             )
-            _warn(InputWarning(problem, remedy=("If it may be, pass ", Suggestion("adapt", False), ".")))
+            _warn(
+                InputWarning(
+                    problem, remedy=("If it may be one class, pass ", Suggestion("adapt", False), ".")
+                )
+            )
 
     def _columns(self, source: Source, adapt: bool) -> np.ndarray:
         """Return the column of each gene that the model reads, or -1. Refuse data that lack too many."""
@@ -189,7 +194,8 @@ class Signature:
                 ),
             )
         if lacking:
-            _warn(InputWarning(problem, remedy="The samples are scored on the others, with less confidence."))
+            remedy = "The samples are scored on the others, with less confidence."
+            _warn(InputWarning(problem, remedy=remedy, is_recorded=True))
         return columns
 
     def _check_values(self, source: Source, adapt: bool) -> None:

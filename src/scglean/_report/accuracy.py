@@ -48,12 +48,16 @@ class _Featured:
     n_genes: int
     n_classes: int
     is_fixed_list: bool  #: it was scored as given, and not chosen again in each fold
-    is_biomarker: bool
+    method: str  #: the function of ``tl`` that chose it, if a stored result says so
+
+    @property
+    def is_biomarker(self) -> bool:
+        return self.method in BIOMARKER_METHODS
 
     @property
     def metric(self) -> str:
         """The score that is quoted."""
-        return "auc" if self.n_classes == 2 else "f1"
+        return "auc" if self.n_classes == 2 or self.method == "signature" else "f1"
 
 
 def describe_accuracy(
@@ -82,7 +86,11 @@ def describe_accuracy(
     section.worries += allowances.worries
     section.worries += _sample_worries(adata, result)
     section.worries += _class_worries(result, featured)
-    section.worries += _stability_worries(result, featured)
+    unstable = _stability_worries(result, featured)
+    if featured.is_biomarker:  # that is so of nearly every signature, and there is nothing to do about it
+        section.notes += unstable
+    else:
+        section.worries += unstable
     section.content += _plots(EvaluationTables(section.key, result), featured)
 
 
@@ -110,7 +118,7 @@ def _choose_featured(
     name = reported[0] if reported else selectors.index[0]
     evaluated = selectors.loc[name]
     n_genes = int(evaluated["n_genes"])
-    is_biomarker = False
+    method = ""
     if name in evaluation.subjects:
         if result["format_version"] == 1:
             section.worries.append(
@@ -124,14 +132,14 @@ def _choose_featured(
                 "evaluated. If its own result decided which, the score is too high."
             )
         selection = read_result(adata, evaluation.subjects[name])
-        is_biomarker = selection["method"] in BIOMARKER_METHODS
+        method = selection["method"]
         n_in_list = int(selection["n_selected"] + evaluated["n_base"])
         if len(_rows(result["scores"], name, n_in_list)):
             n_genes = n_in_list
         else:
             section.worries.append(f"The accuracy is that of {n_genes} genes, but {name} has {n_in_list}.")
     n_classes = len(_rows(result["recall"], name, n_genes))
-    return _Featured(name, n_genes, n_classes, evaluated["kind"] == "list", is_biomarker)
+    return _Featured(name, n_genes, n_classes, evaluated["kind"] == "list", method)
 
 
 def _comparable_scores(result: Mapping[str, Any], featured: _Featured) -> pd.DataFrame:

@@ -9,6 +9,10 @@ import pandas as pd
 from scglean._report.parts import Table, counted, listed
 from scglean.estimators.evaluation.other_columns import HELD_OUT
 
+_CHANCE_AUC = 0.5
+#: A second figure that beats chance and is no further below the first one's interval needs no caution.
+_MAX_QUIET_FALL = 0.1
+
 
 @dataclass(frozen=True)
 class Allowances:
@@ -58,7 +62,7 @@ class Allowances:
         worries = []
         lowest = self._rows("scores")["auc_low"].iloc[0]
         for row in self._other_columns.itertuples():
-            if row.auc >= lowest:
+            if row.auc >= lowest or (row.auc_low > _CHANCE_AUC and row.auc > lowest - _MAX_QUIET_FALL):
                 continue
             if row.how == HELD_OUT:
                 worries.append(

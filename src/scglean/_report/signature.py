@@ -36,6 +36,11 @@ def describe_signature(
         if covariates:
             section.worries.append(f"What the genes add to {listed(covariates)} was not evaluated.")
     section.findings.append(f"{finding}{_operating_point(result)}.")
+    if is_evaluated:
+        section.notes.append(
+            "The curves are of the stored probabilities. The AUC to quote is that under Accuracy, which also "
+            "repeats the calibration and the choice of length in each fold."
+        )
     if result["params"]["n_genes"] is None:
         section.notes.append(
             f"Of {listed(result['lengths']['n_genes'])} genes, {result['n_selected']} were the fewest that "

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 from anndata import AnnData
 
 from scglean._adata.gene_arguments import MaskVar, read_candidates, settle_mask
@@ -154,7 +153,7 @@ def signature(
         if ALL_GENES not in as_names(independent):
             LuckCheck(source, plan.study, groupby).refuse_candidates(allowed, key_added)
         study = plan.study.for_biomarkers(equal_depth=True)
-        training = train_signature(study, np.arange(len(study.design.rows)), allowed, n_genes, n_folds, rng)
+        training = train_signature(study.whole, allowed, n_genes, n_folds, rng)
         model = named_signature(training, source, plan, batch_key, detected, threshold)
         result = training_result(training, model, source, plan, study, log_base, key_added)
     result["uns"]["n_screened"] = n_screened(source, groupby)

@@ -142,6 +142,8 @@ def test_genes_chosen_on_the_labels_are_refused_by_every_road():
     by_hand = adata.var_names[np.argsort(stats.ttest_ind(adata.X[::2], adata.X[1::2]).pvalue)]
     with pytest.raises(ValueError, match="a test of these labels"):
         scored(adata, panels=by_hand[:20])
+    with pytest.raises(ValueError, match="the same genes in different folds"):
+        scored(adata, selectors=lambda train, n_genes: by_hand)
     scored(adata)
     with pytest.raises(ValueError, match=r"uns\['evaluation'\]"):
         scored(adata, panels=adata.uns["evaluation"]["genes"]["gene"][:20])

@@ -39,7 +39,7 @@ def scglean(
 
     Each command writes report.html and result.h5ad into a folder; those that select genes add
     genes.csv and genes.xlsx, those that find markers add markers.csv and gates.csv, and cluster
-    adds tree.csv.
+    adds tree.csv. biomarkers adds model.json, and it and predict add scores.csv.
     """
 
 

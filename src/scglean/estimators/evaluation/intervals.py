@@ -15,8 +15,8 @@ from scglean.estimators.evaluation.scores import Score
 
 #: Factors on the variance: of a model that is all noise, and of a clear signal in genes that were selected.
 #: They were set in simulations, and benchmarks/coverage.py measures the result.
-_NOISE_INFLATION = 2.3
-_SELECTION_INFLATION = 1.5
+_NOISE_INFLATION = 2.2
+_SELECTION_INFLATION = 1.9
 #: The AUC's distance from chance, in standard errors, at which the factor is halfway between those.
 _HALFWAY_Z = 10.0
 _NORMAL_CRITICAL = 1.96

@@ -61,7 +61,7 @@ def describe_performance(
         slopes.append(calibration_slope(is_member, own, equal_classes))
     summary = held_out.columns("auc") | {
         "balanced_accuracy": float(as_table(classes)["sensitivity"].mean()),
-        "calibration_slope": float(np.mean(slopes)),
+        "calibration_slope": float(pd.Series(slopes).dropna().median()),
         "n_samples": len(truth),
     }
     tables = {
@@ -104,7 +104,9 @@ def _share(held_out: HeldOut, name: str, is_right: np.ndarray, rows: np.ndarray)
 
 def _calibration_bins(is_member: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Rows:
     n_bins = int(np.clip(len(weights) // _SAMPLES_PER_BIN, _MIN_BINS, _MAX_BINS))
-    bins = np.array_split(np.argsort(probabilities, kind="stable"), n_bins)
+    order = np.argsort(probabilities, kind="stable")
+    places = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum() * n_bins
+    bins = [order[places.astype(int) == place] for place in np.unique(places.astype(int))]
     return {
         "probability": np.array([np.average(probabilities[rows], weights=weights[rows]) for rows in bins]),
         "observed": np.array([np.average(is_member[rows], weights=weights[rows]) for rows in bins]),

@@ -1,6 +1,7 @@
 """A signature in a study: trained on all of its rows, or refitted whole in each fold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,23 +21,26 @@ _N_FOLDS = 5
 
 
 def train_signature(
-    study: Study,
-    rows: np.ndarray,
+    fold: Fold,
     allowed: np.ndarray,
     n_genes: int | None,
     n_folds: int,
     rng: np.random.Generator,
     other_sizes: Sequence[int] = (),
 ) -> "Training":
-    """Train on these rows of a study. The folds that choose the length and calibrate split no unit."""
+    """Train on a fold's training rows. The inner folds that choose the length and calibrate split no unit."""
     from scglean.estimators.signature.training import Samples, train  # torch takes seconds to load
 
+    study = fold.study
+    rows = fold.train
     design = study.design
     classes = design.classes[rows]
     confounders = design.confounders[rows]
     units = np.unique(design.units[rows], return_inverse=True)[1]
     folds = assign_folds(classes, units, confounders.sites, n_folds, 1, rng)[0]
-    samples = Samples(study.values[rows], study.preparation, classes, confounders, folds, allowed)
+    samples = Samples(
+        study.values[rows], fold.preparation, fold.prepared[rows], classes, confounders, folds, allowed
+    )
     return train(samples, n_genes, rng, other_sizes)
 
 
@@ -58,14 +62,14 @@ def refit_signature(
     columns = np.arange(len(allowed)) if scored_columns is None else scored_columns
 
     def fit(fold: Fold, sizes: Sequence[int]) -> FoldModel:
-        study = fold.study
         if scored_columns is not None:
             read = read_rows(Matrix(run.values), np.arange(run.values.shape[0]), run.params["prepare"])
-            study = Study(study.design, *read).for_biomarkers(equal_depth=True)
+            fold = replace(fold, study=Study(fold.study.design, *read).for_biomarkers(equal_depth=True))
+        study = fold.study
         rng = np.random.default_rng(fold.seed)
         fixed = [size for size in sizes if size != chosen_size]
         n_genes = None if chosen_size in sizes else fixed[0]
-        training = train_signature(study, fold.train, allowed, n_genes, n_folds, rng, fixed)
+        training = train_signature(fold, allowed, n_genes, n_folds, rng, fixed)
         ranking = columns[training.ranking.genes]
         ranking = ranking[ranking >= 0]
         panels = {N_RANKED: ranking[:N_RANKED]}

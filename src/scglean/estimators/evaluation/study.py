@@ -154,6 +154,12 @@ class Study:
             values = with_equal_depth(values, self.preparation, self.design.classes.codes, confounders.sites)
         return replace(self, values=values, is_adjusted=confounders.has_sites or confounders.has_covariates)
 
+    @property
+    def whole(self) -> "Fold":
+        """The fold that trains on every row."""
+        rows = np.arange(len(self.design.rows))
+        return Fold(self, 0, rows, rows[:0], 0)
+
     def folds(self, rng: np.random.Generator) -> Iterator["Fold"]:
         """Yield every fold of every repeat, each with a seed of its own."""
         for repeat, assignment in enumerate(self.design.fold_assignments):

@@ -21,6 +21,8 @@ _MAX_COMPARED_GENES = 2000
 #: neighbour in its class. Replicates whose noise is half the spread between patients have 0.2.
 _MAX_COPY_DISTANCE = 0.25
 _N_NEIGHBOURS = 10
+#: More near-copies than this, or several of different classes, are a small site with a scale of its own.
+_MAX_COPIES = 5
 #: The rows of a unit are alike if they vary by less than this share of the variance between all rows.
 _MAX_WITHIN_SHARE = 0.9
 
@@ -85,4 +87,8 @@ def _near_copies(prepared: sparse.csr_array, classes: np.ndarray, is_telling: np
         usual[members] = np.sort(distances[np.ix_(members, members)], axis=1)[:, neighbour]
     usual[~is_telling] = 0
     are_copies = distances < _MAX_COPY_DISTANCE * np.minimum.outer(usual, usual)
-    return connected_components(sparse.csr_array(are_copies), directed=False)[1]
+    groups = connected_components(sparse.csr_array(are_copies), directed=False)[1]
+    sizes = np.bincount(groups)[groups]
+    is_mixed = pd.Series(classes).groupby(groups).transform("nunique").to_numpy() > 1
+    is_site = (sizes > _MAX_COPIES) | (is_mixed & (sizes > 2))
+    return np.where(is_site, len(groups) + np.arange(len(groups)), groups)

@@ -57,8 +57,8 @@ def covariate_log_odds(coefficients: np.ndarray, covariates: np.ndarray) -> np.n
     return coefficients[:, 0] + covariates @ coefficients[:, 1:].T
 
 
-def calibrate(log_odds: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tuple[float, np.ndarray]:
-    """Return the factor on held-out ``log_odds`` that fits best beside the ``offsets``, and each row's loss.
+def calibrate(log_odds: np.ndarray, offsets: np.ndarray, classes: np.ndarray) -> tuple[float, float]:
+    """Return the factor on held-out ``log_odds`` that fits best beside the ``offsets``, and its log loss.
 
     The classes count alike. The targets fall short of 1, so that classes which are wholly apart in a few
     dozen samples give no certainty.
@@ -69,9 +69,8 @@ def calibrate(log_odds: np.ndarray, offsets: np.ndarray, classes: np.ndarray) ->
     targets = np.where(classes[:, None] == np.arange(n_classes), 1 - doubt, doubt / (n_classes - 1))
     targets *= (len(classes) / len(np.unique(classes)) / sizes)[:, None]
 
-    def losses(log_factor: float) -> np.ndarray:
-        return -(targets * log_softmax(np.exp(log_factor) * log_odds + offsets, axis=1)).sum(axis=1)
+    def loss(log_factor: float) -> float:
+        return -(targets * log_softmax(np.exp(log_factor) * log_odds + offsets, axis=1)).sum(axis=1).mean()
 
-    bounds = np.log([_MIN_FACTOR, _MAX_FACTOR])
-    best = minimize_scalar(lambda x: losses(x).mean(), bounds=bounds, options={"xatol": 1e-3}).x
-    return float(np.exp(best)), losses(best)
+    best = minimize_scalar(loss, bounds=np.log([_MIN_FACTOR, _MAX_FACTOR]), options={"xatol": 1e-3})
+    return float(np.exp(best.x)), float(best.fun)

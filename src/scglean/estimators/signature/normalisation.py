@@ -12,6 +12,9 @@ from scglean.estimators.selection.confounders import partial_f_test
 
 #: So many genes span the range of expression finely enough, and keep a model's file small.
 N_REFERENCE_GENES = 400
+#: Most are evenly spaced in rank. So many are evenly spaced in level, or the few highest genes would get
+#: none.
+_N_BY_LEVEL = 80
 #: The ranks among fewer genes are too coarse, and move too much with the signature's own.
 MIN_GENES_TO_NORMALISE = 50
 #: A sample needs so many measured reference genes.
@@ -32,8 +35,11 @@ def choose_reference(prepared: sparse.csr_array, classes: np.ndarray, design: np
     detection = gene_sums(prepared, prepared.data != 0) / len(classes)
     enough = min(0.5, np.sort(detection[is_steady])[::-1][:N_REFERENCE_GENES][-1])
     genes = np.flatnonzero(is_steady & (detection >= enough))
-    genes = genes[np.argsort(_standardised_rows(prepared[:, genes].toarray()).mean(axis=0), kind="stable")]
-    return genes[np.unique(np.linspace(0, len(genes) - 1, N_REFERENCE_GENES).round().astype(np.int64))]
+    levels = _standardised_rows(prepared[:, genes].toarray()).mean(axis=0)
+    order = np.argsort(levels, kind="stable")
+    by_rank = np.linspace(0, len(genes) - 1, N_REFERENCE_GENES - _N_BY_LEVEL).round().astype(np.int64)
+    by_level = np.searchsorted(levels[order], np.linspace(levels.min(), levels.max(), _N_BY_LEVEL))
+    return genes[order[np.union1d(by_rank, by_level.clip(max=len(genes) - 1))]]
 
 
 def mean_quantiles(reference_values: np.ndarray) -> np.ndarray:

@@ -15,8 +15,9 @@ MAX_MISSING_SHARE = 1 / 3
 #: Fewer samples do not show a cohort's level and spread.
 MIN_COHORT_SIZE = 10
 #: A sample is unlike any seen if it lies so many times as far from its nearest class as training samples
-#: do, or if its reference genes keep less than this share of their usual order, where they had one.
+#: do. Or its reference genes lie so far off, and keep less than this share of their usual order, if any.
 _MAX_FOREIGNNESS = 5.0
+_MAX_FOREIGNNESS_OF_PROFILE = 2.0
 _MIN_PROFILE_SHARE = 0.5
 _MIN_PROFILE = 0.5
 #: The evidence of such a sample counts this much: its order among others is kept, and no confidence.
@@ -63,7 +64,7 @@ def predict(model: Model, values: np.ndarray, confounders: Confounders) -> Predi
         reference = normalised[:, n_genes:]
         distances = _root_mean_square((reference - typical.reference_means) / typical.reference_sd)
         foreignness = np.maximum(foreignness, distances)
-        is_unknown |= _lacks_the_profile(model, reference)
+        is_unknown |= (distances > _MAX_FOREIGNNESS_OF_PROFILE) & _lacks_the_profile(model, reference)
     return _prediction(model, adjusted, confounders, foreignness, is_unknown)
 
 

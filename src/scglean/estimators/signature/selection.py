@@ -24,6 +24,7 @@ _TURN_POWER = 4.0
 _TURN_LENGTH = 5
 #: Only genes within this false discovery rate take turns, or a class without markers would bring in noise.
 _MAX_FDR = 0.05
+_N_FDR_RANKS = 200
 _EMBEDDING = Embedding("rbf", 1, None)
 
 
@@ -36,18 +37,18 @@ class Ranking:
     clusters: np.ndarray  #: of genes, likewise
 
 
-def platform_noise(values: np.ndarray, site_variance: np.ndarray) -> np.ndarray:
+def platform_noise(variance: np.ndarray, site_variance: np.ndarray) -> np.ndarray:
     """Return the variance that another platform is expected to add to each gene.
 
     A small difference in a quiet gene passes any test in one cohort, and drowns in the next.
     """
-    variance = values.var(axis=0)
     return _PLATFORM_NOISE * np.median(variance[variance > 0]) + _SITE_NOISE * site_variance
 
 
 def rank_genes(
     values: np.ndarray,
     classes: np.ndarray,
+    variance: np.ndarray,
     noise: np.ndarray,
     candidates: np.ndarray,
     rng: np.random.Generator,
@@ -56,16 +57,18 @@ def rank_genes(
 ) -> Ranking:
     """Rank the ``candidates`` (columns) of adjusted values, with the classes taking turns.
 
-    A score is discounted by the share of the gene's variance that ``noise`` would be. Without
-    ``clusters_genes`` the score is ClearF-one's, which is far cheaper and ranks much alike.
+    The score of a gene that clearly differs is discounted by the share of its variance that ``noise`` would
+    be. Among the others, that would only favour loud noise.
+    Without ``clusters_genes`` the score is ClearF-one's, which is far cheaper and ranks much alike.
     """
     classes = np.unique(classes, return_inverse=True)[1]
-    variance = values.var(axis=0)
     means = group_means(values, classes, classes.max() + 1)
     groups, is_up = marked_classes(means)
     turns = 2 * groups + is_up
-    separation = means.var(axis=0) / (variance + noise)
-    turns[~_differ_clearly(variance, means, classes)] = -1
+    is_clear = _differ_clearly(variance, means, classes)
+    turns[~is_clear] = -1
+    reliability = np.where(is_clear, variance / (variance + noise), 1)
+    separation = reliability * means.var(axis=0) / np.maximum(variance, 1e-12)
     order = candidates[_in_turns(separation[candidates], turns[candidates])]
     is_scored = (np.arange(len(order)) < _N_SCORED) & (variance[order] > 0)
     shortlist = order[is_scored]
@@ -77,7 +80,7 @@ def rank_genes(
     if clusters_genes:
         clusters = cluster_genes(z, "dec", None, rng, torch.device("cpu"))
     scores = clearf_scores(z, classes, clusters, _EMBEDDING, rng)
-    best = _in_turns(scores * (variance / (variance + noise))[shortlist], turns[shortlist])
+    best = _in_turns(scores * reliability[shortlist], turns[shortlist])
     unscored = np.full(len(order) - len(shortlist), np.nan)
     return Ranking(
         np.concatenate([shortlist[best], order[~is_scored]]),
@@ -90,8 +93,13 @@ def _differ_clearly(variance: np.ndarray, means: np.ndarray, classes: np.ndarray
     """Flag the genes that ANOVA finds, at a low false discovery rate."""
     shares = np.bincount(classes) / len(classes)
     explained = shares @ (means - shares @ means) ** 2 / np.maximum(variance, 1e-12)
-    p_values = stats.beta.sf(explained, (len(means) - 1) / 2, max(len(classes) - len(means), 1) / 2)
-    return stats.false_discovery_control(p_values) < _MAX_FDR
+    # Benjamini and Hochberg's limits are taken at a few ranks only: a p-value for every gene took half the
+    # fit.
+    ranks = np.unique(np.geomspace(1, len(explained), _N_FDR_RANKS).astype(np.int64))
+    freedom = len(means) - 1, max(len(classes) - len(means), 1)
+    limits = stats.beta.isf(_MAX_FDR * ranks / len(explained), freedom[0] / 2, freedom[1] / 2)
+    is_met = np.sort(explained)[::-1][ranks - 1] >= limits
+    return explained >= limits[is_met].min(initial=np.inf)
 
 
 def _in_turns(merit: np.ndarray, turns: np.ndarray) -> np.ndarray:

@@ -31,12 +31,12 @@ from scglean.estimators.signature.selection import Ranking, platform_noise, rank
 
 #: The lengths that are tried.
 SIZES = (5, 10, 20, 30, 50, 100)
-#: A longer list must lower the log loss by more than this, however surely it does.
+#: A longer list must lower the log loss by more than this.
 _LOSS_TOLERANCE = 0.02
 #: The values are made dense. Of more than so many, the least variable genes are left out.
 _MAX_VALUES = 20_000_000
 #: Among bulk counts, a gene with few reads changes more with the protocol: by up to this factor in variance.
-_MAX_FAINTNESS = 10.0
+_MAX_FAINTNESS = 30.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Samples:
     """Labelled samples, as they were read."""
 
     values: sparse.csr_array
-    preparation: str  #: the key of ``STEPS`` that says what the values are
+    preparation: Preparation  #: fitted on these samples
+    prepared: sparse.csr_array
     classes: Classes
     confounders: Confounders
     folds: np.ndarray  #: the fold in which each is held out
@@ -98,8 +99,11 @@ def train(
         n_classes = len(samples.classes.names)
         adjustment = Adjustment.fit(values[rows], classes[rows], confounders)
         adjusted = adjustment(values[rows], confounders)
-        noise = platform_noise(adjusted, adjustment.site_variance) * faintness
-        ranking = rank_genes(adjusted, classes[rows], noise, candidates, rng, clusters_genes=clusters_genes)
+        variance = adjusted.var(axis=0)
+        noise = platform_noise(variance, adjustment.site_variance) * faintness
+        ranking = rank_genes(
+            adjusted, classes[rows], variance, noise, candidates, rng, clusters_genes=clusters_genes
+        )
         tops = {size: ranking.genes[:size] for size in sizes}
         discriminants = {
             size: Discriminant.fit(adjusted[:, top], classes[rows], n_classes, noise[top])
@@ -131,11 +135,12 @@ def train(
         size: _model(final, size, factor, genes, scale, values, samples)
         for size, (factor, _) in calibrations.items()
     }
+    losses = {size: calibrations[size][1] for size in choices}
     return Training(
         Ranking(genes[final.ranking.genes], final.ranking.scores, final.ranking.clusters),
         models,
-        _shortest_good({size: calibrations[size][1] for size in choices}),
-        {size: float(calibrations[size][1].mean()) for size in choices},
+        _shortest_good(losses),
+        losses,
         _out_of_fold({size: log_odds[size] for size in choices}, offsets, classes, samples.folds),
     )
 
@@ -143,8 +148,8 @@ def train(
 def _normalised(samples: Samples) -> tuple[np.ndarray, Scale, np.ndarray]:
     """Return the usable genes in canonical order, the scale that they are put on, and their dense values."""
     classes = samples.classes.codes
-    preparation = Preparation.fit(samples.values, samples.preparation)
-    prepared = preparation(samples.values)
+    preparation = samples.preparation
+    prepared = samples.prepared
     known = with_values(samples.values, np.nan_to_num(samples.values.data))
     is_usable = preparation.usable & varies(prepared) & varies(known)
     genes = canonical_order(known)
@@ -159,7 +164,7 @@ def _normalised(samples: Samples) -> tuple[np.ndarray, Scale, np.ndarray]:
     scale = Scale(
         genes[reference],
         mean_quantiles(logged[:, reference].toarray()),
-        samples.preparation,
+        preparation.method,
         preparation.zeros_are_missing,
     )
     values = scale(samples.values[:, genes].toarray(), samples.values[:, scale.reference].toarray())
@@ -171,11 +176,11 @@ def _normalised(samples: Samples) -> tuple[np.ndarray, Scale, np.ndarray]:
 
 
 def _faintness(samples: Samples, genes: np.ndarray) -> np.ndarray:
-    """Return how many times fewer reads each gene has than the median one, and 1 if it has no fewer."""
-    if samples.preparation != "bulk_counts":
+    """Return how many times fewer reads each gene has than the upper quartile, and at least 1."""
+    if samples.preparation.method != "bulk_counts":
         return np.ones(len(genes))
     reads = gene_sums(samples.values, np.nan_to_num(samples.values.data))[genes]
-    return np.clip(np.median(reads) / reads, 1, _MAX_FAINTNESS)
+    return np.clip(np.quantile(reads, 0.75) / reads, 1, _MAX_FAINTNESS)
 
 
 def _model(
@@ -197,15 +202,9 @@ def _model(
     )
 
 
-def _shortest_good(losses: dict[int, np.ndarray]) -> int:
-    """Return the smallest length whose loss is within a standard error of the best, sample by sample."""
-    best = min(losses.values(), key=np.mean)
-    excess = {size: loss - best for size, loss in losses.items()}
-    return min(
-        size
-        for size, loss in excess.items()
-        if loss.mean() <= max(loss.std() / np.sqrt(len(loss)), _LOSS_TOLERANCE)
-    )
+def _shortest_good(losses: dict[int, float]) -> int:
+    """Return the smallest length whose loss is nearly the best."""
+    return min(size for size, loss in losses.items() if loss <= min(losses.values()) + _LOSS_TOLERANCE)
 
 
 def _out_of_fold(
@@ -216,6 +215,6 @@ def _out_of_fold(
     for fold in np.unique(folds):
         rest = folds != fold
         fits = {size: calibrate(own[rest], offsets[rest], classes[rest]) for size, own in log_odds.items()}
-        size = _shortest_good({size: losses for size, (_, losses) in fits.items()})
+        size = _shortest_good({size: loss for size, (_, loss) in fits.items()})
         probabilities[~rest] = softmax(fits[size][0] * log_odds[size][~rest] + offsets[~rest], axis=1)
     return probabilities
