@@ -56,6 +56,7 @@ class Simulation(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.n_waits, self.n_replays, self.recording, self.products = 0, 0, None, set()
+        self.n_bytes_sent = 0
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
@@ -94,6 +95,7 @@ class Simulation(TorchDispatchMode):
         if self.recording is not None and (waits or uploads):
             raise RuntimeError(f"{function} cannot be recorded in a graph.")
         self.n_waits += waits
+        self.n_bytes_sent += sum(t.nbytes for t in tensors if uploads and t.device != DEVICE)
         if function in (aten.mm.default, aten.addmm.default):
             self.products.add(tensors[-1].dtype)
 
@@ -127,6 +129,7 @@ def simulated(monkeypatch):
         "torch.accelerator.device_count": lambda: 1,
         "torch.Tensor.pin_memory": pinned,
         "torch.cuda.get_device_capability": lambda _: (9, 0),
+        "torch.cuda.get_arch_list": lambda: ["sm_80", "sm_90"],
         "torch.cuda.device": nullcontext,
         "torch.cuda.stream": nullcontext,
         "torch.cuda.Stream": lambda _: stream,
@@ -158,6 +161,6 @@ def gpu(request):
     """Enter it to use `device="auto"`."""
     if request.param == "simulated":
         return request.getfixturevalue("simulated")
-    if not torch.accelerator.is_available():
+    if not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     return RealGPU()

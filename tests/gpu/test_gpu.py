@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import scglean as sg
 from scglean._torch import linear, step_loop
-from scglean._torch.device import resolve_device, to_array, to_tensor
+from scglean._torch.device import device_names, resolve_device, to_array, to_tensor
 from scglean.estimators.fssc import FastSchedule, PaperSchedule
 from scglean.estimators.sdae.schedule import SCHEDULES
 
@@ -46,6 +46,12 @@ def donors(counts):
 @pytest.fixture(autouse=True)
 def in_float32(monkeypatch):
     monkeypatch.setattr(linear, "_MIN_MULTIPLICATIONS", np.inf)
+
+
+@pytest.fixture(autouse=True)
+def at_any_size(monkeypatch, request):
+    if "auto" not in request.node.name:
+        monkeypatch.setattr("scglean._torch.device._MIN_CELLS_FOR_GPU", 0)
 
 
 def relative_error(found, wanted):
@@ -135,7 +141,7 @@ def test_a_long_run_is_a_graph(simulated, counts):
 def test_only_training_rounds(simulated, monkeypatch, training, precision):
     monkeypatch.setattr(linear, "_MIN_MULTIPLICATIONS", 1)
     with simulated, torch.set_grad_enabled(training):
-        ones = to_tensor(np.ones((4, 4)), resolve_device("auto"))
+        ones = to_tensor(np.ones((4, 4)), resolve_device("auto", 4))
         assert (to_array(linear.linear(ones, ones, ones[0])) == 5).all()
     assert simulated.products == {precision}
 
@@ -162,7 +168,7 @@ def test_a_fit_after_ctrl_c_can_record_again(gpu, counts, monkeypatch):
 
 def test_a_device_that_the_machine_lacks_is_refused(gpu):
     with pytest.raises(ValueError, match=r"not available on this machine.*:0'"):
-        resolve_device(f"{resolve_device('auto').type}:99")
+        resolve_device(f"{device_names()[0]}:99", 1)
 
 
 def test_a_result_from_another_machines_gpu_can_be_evaluated(three_types):
@@ -170,3 +176,40 @@ def test_a_result_from_another_machines_gpu_can_be_evaluated(three_types):
     three_types.uns["clearf"]["params"]["device"] = "cuda:99"
     sg.tl.evaluate(three_types, "cell_type", selectors=["clearf"], n_genes=10, n_folds=2, n_repeats=1)
     assert three_types.uns["evaluation"]["scores"]["auc"].max() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("n_cells", "card", "built_for", "is_taken"),
+    [
+        (5000, (9, 0), ["sm_80", "sm_90a"], True),
+        (500, (9, 0), ["sm_90"], False),
+        (5000, (8, 9), ["sm_86", "sm_90"], True),
+        (5000, (6, 1), ["sm_75", "sm_90", "compute_90"], False),
+        (5000, (12, 0), ["sm_90"], False),
+        (5000, (12, 0), ["sm_90", "compute_90"], True),
+        (5000, (9, 4), ["gfx942"], False),
+    ],
+)
+def test_auto_takes_a_card_that_torch_can_use_for_enough_cells(
+    simulated, monkeypatch, n_cells, card, built_for, is_taken
+):
+    monkeypatch.setattr("torch.cuda.get_device_capability", lambda _: card)
+    monkeypatch.setattr("torch.cuda.get_arch_list", lambda: built_for)
+    assert (resolve_device("auto", n_cells).type != "cpu") == is_taken
+
+
+def test_auto_leaves_other_accelerators_to_be_named(simulated, monkeypatch):
+    monkeypatch.setattr("torch.accelerator.current_accelerator", lambda **_: torch.device("mps"))
+    assert (resolve_device("auto", 10**6).type, resolve_device("mps", 1).type) == ("cpu", "mps")
+
+
+def test_a_step_sends_no_cells_to_the_device(simulated, counts):
+    def bytes_sent(n_steps):
+        before = simulated.n_bytes_sent
+        sg.FSSC(3, schedule=replace(FAST, pretraining_steps=10 * n_steps, round_steps=n_steps)).fit(counts)
+        return simulated.n_bytes_sent - before
+
+    with simulated:
+        for_few, for_many = bytes_sent(2), bytes_sent(4)
+    n_more_steps = 20 + 2 * 25  # there are fewer than 25 rounds
+    assert 0 < for_many - for_few <= n_more_steps * 2 * 8 * FAST.batch_size  # a row and a start for each cell

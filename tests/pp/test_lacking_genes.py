@@ -197,5 +197,8 @@ def test_the_self_check_is_bounded_without_its_held_out_molecules(monkeypatch):
     pd.testing.assert_frame_equal(model.evidence_.self_check, table(checked, bounds))
     shown = checked.check.seen.counts[small[checked.rows]].sum(0) > 0
     hidden_only = ~shown & (checked.check.held_out[small[checked.rows]].sum(0) > 0)
-    assert hidden_only.any()
-    assert (bounds.factors[0][1, hidden_only] < model.bounds_.factors["0"].loc["True"][hidden_only]).all()
+    # A gene of which four cells could well have no molecule is not bounded, with or without one.
+    is_expected = 4 * dense[~small].mean(0) > 5
+    telling = hidden_only & is_expected
+    assert telling.any()
+    assert (bounds.factors[0][1, telling] < model.bounds_.factors["0"].loc["True"][telling]).all()

@@ -1,20 +1,35 @@
-"""One thread for OpenBLAS while a method runs.
+"""How a method uses the cores: its libraries get one thread each, and independent work gets the rest.
 
-NumPy and SciPy each bring an OpenBLAS, whose idle threads spin and take the cores from the other's
-and from torch's. A method that goes back and forth between them ran 2.5 times as long on two cores.
+The idle threads of OpenBLAS and of torch spin while they wait for each other. One busy process beside them
+makes a fit three times as slow, and a second fit ten times. Python's own threads sleep instead, and they
+split the work in a way that leaves the result the same for any number of cores.
 """
 
-from collections.abc import Iterator
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
-from threading import Lock
+from threading import Lock, local
+from typing import Any, TypeVar
 
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+#: More threads than this only wait for Python's lock.
+_MAX_THREADS = 16
 
 _lock = Lock()
 _restore = ExitStack()
 _n_running = 0
+#: torch's number of threads before the first of the calls that are running.
+_users_torch_threads: int | None = None
+_this_thread = local()
 
 
 @cache
@@ -24,17 +39,74 @@ def _pools() -> ThreadpoolController:
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Hold OpenBLAS to one thread. The limit is the process's, so the last call to end lifts it."""
-    global _n_running
+def serial_libraries() -> Iterator[None]:
+    """Hold OpenBLAS and torch to one thread. OpenBLAS's limit is the process's, so the last call lifts it."""
+    global _n_running, _users_torch_threads
     with _lock:
         if not _n_running:
             _restore.enter_context(_pools().limit(limits=1))
+            _users_torch_threads = None
         _n_running += 1
     try:
-        yield
+        with _serial_torch():
+            yield
     finally:
         with _lock:
             _n_running -= 1
             if not _n_running:
                 _restore.close()
+
+
+@contextmanager
+def _serial_torch() -> Iterator[None]:
+    """Each thread has its own setting in torch, and a new thread starts with the one that was set last."""
+    global _users_torch_threads
+    torch = sys.modules.get("torch")
+    if torch is None or getattr(_this_thread, "has_serial_torch", False):
+        yield
+        return
+    with _lock:
+        n_threads = torch.get_num_threads()  # this also ends a new thread's own set-up
+        _users_torch_threads = n_before = _users_torch_threads or n_threads
+        torch.set_num_threads(1)
+    _this_thread.has_serial_torch = True
+    try:
+        yield
+    finally:
+        _this_thread.has_serial_torch = False
+        torch.set_num_threads(n_before)
+
+
+def n_threads() -> int:
+    """Return how many threads the work may have: the cores, or ``OMP_NUM_THREADS``, and one within a task."""
+    if getattr(_this_thread, "is_worker", False):
+        return 1
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return min(
+        cpu_count(), _MAX_THREADS, int(allowed) if allowed.isdigit() and int(allowed) else _MAX_THREADS
+    )
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Return ``function`` of each item, in order. The calls must not share a random generator."""
+    items = list(items)
+    n_workers = min(n_threads(), len(items))
+
+    def task(item: Item) -> Result:
+        _this_thread.is_worker = True
+        with serial_libraries():
+            return function(item)
+
+    with serial_libraries():
+        if n_workers <= 1:
+            return [function(item) for item in items]
+        pool = ThreadPoolExecutor(n_workers)
+        try:
+            return list(pool.map(task, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(*steps: Callable[[], Any]) -> list[Any]:
+    """Return the results of independent steps. Give the longest first."""
+    return in_parallel(lambda step: step(), steps)

@@ -1,5 +1,7 @@
 """Where a model runs, and how arrays get there."""
 
+import re
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -10,6 +12,8 @@ from scglean._calls.messages import InputError, Suggestion
 CPU = torch.device("cpu")
 #: The kind of device that has pinned memory, bfloat16 units and graphs.
 _CUDA = "cuda"
+#: A card was measured to be faster from about so many cells on. Starting it costs more than a smaller fit.
+_MIN_CELLS_FOR_GPU = 4000
 
 
 def device_names() -> list[str]:
@@ -21,13 +25,34 @@ def device_names() -> list[str]:
     return [accelerator.type, *numbered, "cpu"]
 
 
-def resolve_device(name: str) -> torch.device:
-    """Return the device of this name. ``"auto"`` is the machine's accelerator, if it has one."""
+def resolve_device(name: str, n_cells: int) -> torch.device:
+    """Return the device of this name. ``"auto"`` is a CUDA card if it can and should train on so many cells.
+
+    Other accelerators must be asked for by name, since the tests have run on none.
+    """
     names = device_names()
     if str(name) not in ("auto", *names):
         remedy = f'Pass "auto" or one of {names}.'
         raise InputError(Suggestion("device", str(name)), " is not available on this machine.", remedy=remedy)
-    return torch.device(names[0] if name == "auto" else name)
+    if name != "auto":
+        return torch.device(name)
+    first = torch.device(names[0])
+    return first if n_cells >= _MIN_CELLS_FOR_GPU and is_cuda(first) and _has_kernels(first) else CPU
+
+
+def _has_kernels(device: torch.device) -> bool:
+    """Say whether this build of torch runs on the card, as one that is too old or too new does not.
+
+    Machine code ("sm_80") runs on later cards of its generation, and PTX ("compute_90") on all later ones.
+    """
+    major, minor = torch.cuda.get_device_capability(device)
+    for architecture in torch.cuda.get_arch_list():
+        built = re.fullmatch(r"(sm|compute)_(\d+)(\d)[a-z]?", architecture)
+        if built is None or (int(built[2]), int(built[3])) > (major, minor):
+            continue
+        if built[1] == "compute" or int(built[2]) == major:
+            return True
+    return False
 
 
 def is_cuda(device: torch.device) -> bool:

@@ -16,11 +16,15 @@ Minibatch = tuple[Cells | np.ndarray, ...]
 
 
 class DenseCells(NamedTuple):
-    """The fields of :class:`Cells` as dense tensors on a GPU."""
+    """The fields of :class:`Cells` as dense tensors."""
 
     counts: Tensor
     size_factors: Tensor
     batches: Tensor
+
+    def genes(self, columns: Tensor) -> "DenseCells":
+        """The same cells, with these columns alone."""
+        return self._replace(counts=self.counts.index_select(1, columns))
 
 
 AnyCells = Cells | DenseCells
@@ -30,11 +34,16 @@ def on_device(part: Cells | np.ndarray, device: torch.device) -> AnyCells | Tens
     """Move one part of a minibatch. On the CPU, cells stay sparse for the likelihood's kernel."""
     if isinstance(part, np.ndarray):
         return send(part, device)
-    if device == CPU:
-        return part
-    counts = to_tensor(part.counts, device)
-    size_factors = to_tensor(part.size_factors, device)
-    return DenseCells(counts, size_factors, to_indices(part.batches, device))
+    return part if device == CPU else dense_cells(part, device)
+
+
+def dense_cells(cells: AnyCells, device: torch.device) -> DenseCells:
+    """Return the cells as dense tensors on a device."""
+    if isinstance(cells, DenseCells):
+        return cells
+    counts = to_tensor(cells.counts, device)
+    size_factors = to_tensor(cells.size_factors, device)
+    return DenseCells(counts, size_factors, to_indices(cells.batches, device))
 
 
 def minibatches(

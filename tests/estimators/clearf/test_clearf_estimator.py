@@ -128,6 +128,6 @@ def test_scikit_learns_checks(estimator, check):
 def test_scores_do_not_depend_on_how_many_threads_share_the_gene_clusters(monkeypatch):
     (x, y), scores = modules(1200, n_classes=2), []
     for n_threads in (1, 3):
-        monkeypatch.setattr("torch.get_num_threads", lambda n=n_threads: n)
+        monkeypatch.setattr("scglean._calls.threads.n_threads", lambda n=n_threads: n)
         scores.append(ClearF(clustering="kmeans").fit(x, y).scores_)
     np.testing.assert_array_equal(*scores)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from scglean._calls.messages import InputError, Suggestion
-from scglean._calls.threads import one_blas_thread
+from scglean._calls.threads import serial_libraries
 from scglean._labels.classes import UNKNOWN, Classes
 from scglean._matrix.matrix import Matrix
 from scglean._matrix.sampling import stratified_sample
@@ -55,7 +55,7 @@ class Annotation:
         return self.probabilities.max(axis=1) * (self.foreignness <= MAX_FOREIGNNESS)
 
 
-@one_blas_thread()
+@serial_libraries()
 def transfer_labels(
     reference: sparse.csr_array,
     classes: Classes,

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from scglean._calls.arguments import check_choice, check_count, seeded
 from scglean._calls.entry_point import check_parameters
 from scglean._calls.messages import Argument, InputError
-from scglean._calls.threads import one_blas_thread
+from scglean._calls.threads import serial_libraries
 from scglean._calls.torch_state import default_torch_state
 from scglean._labels.batches import batch_codes
 from scglean._labels.classes import Classes, as_classes
@@ -135,7 +135,7 @@ class ClearF(SelectorMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
-    @one_blas_thread()
+    @serial_libraries()
     @default_torch_state()
     def fit(self, X: Any, y: Any, batches: Any = None, mask: np.ndarray | None = None) -> "ClearF":
         """Score and rank the genes of ``X`` (samples by genes) for the classes ``y``.
@@ -145,8 +145,8 @@ class ClearF(SelectorMixin, BaseEstimator):
         check_parameters(self)
         self._check_parameters()
         rng = seeded(self.random_state)
-        device = resolve_device(self.device)
         matrix, classes = self._read(X, y)
+        device = resolve_device(self.device, matrix.shape[0])
         _, batches = batch_codes(batches, matrix.shape[0])
 
         rows = stratified_sample(classes.codes, MAX_SAMPLES, rng)

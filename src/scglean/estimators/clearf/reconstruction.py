@@ -6,15 +6,15 @@ of all samples, so the score needs only the second term, and no reconstruction i
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import starmap
 from typing import TypeAlias
 
 import numpy as np
-import torch
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from scglean._calls.threads import in_parallel
 from scglean._matrix.sampling import uniform_sample
 from scglean.estimators.clearf.z_scores import ZScores
 from scglean.estimators.selection.cholesky import IncrementalCholesky
@@ -56,9 +56,13 @@ def clearf_scores(
         return by_class - explained_squares(cluster, embedding, cluster_rng)
 
     # Small problems are mostly Python, which threads only slow down.
-    n_threads = torch.get_num_threads() if len(classes) > _MAX_EXACT_SAMPLES else 1
-    with ThreadPoolExecutor(n_threads) as pool:
-        cluster_scores = list(pool.map(score_cluster, z.split(gene_sets), seeds))
+    tasks = list(zip(z.split(gene_sets), seeds, strict=True))
+    is_large = len(classes) > _MAX_EXACT_SAMPLES
+    cluster_scores = (
+        in_parallel(lambda task: score_cluster(*task), tasks)
+        if is_large
+        else list(starmap(score_cluster, tasks))
+    )
     scores = np.zeros(z.shape[1])
     scores[np.concatenate(gene_sets)] = np.concatenate(cluster_scores)
     return scores

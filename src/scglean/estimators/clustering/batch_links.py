@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scglean._calls.threads import one_blas_thread
+from scglean._calls.threads import serial_libraries
 from scglean._matrix.cells import Cells
 from scglean._matrix.moments import varies
 from scglean.estimators.clustering.batch_populations import Populations, find_populations, squared_distances
@@ -51,7 +51,7 @@ def link_batches(cells: Cells, names: np.ndarray) -> BatchLinks:
     by_size = np.argsort(-sizes, kind="stable")
     group_of = np.arange(len(present))
     if len(present) > 1 and varies(cells.counts).any():
-        with one_blas_thread():
+        with serial_libraries():
             group_of = _connected_groups(find_populations(replace(cells, batches=batches)), by_size)
 
     largest = by_size[np.unique(group_of[by_size], return_index=True)[1]]

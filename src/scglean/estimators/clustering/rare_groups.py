@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from scglean._calls.threads import in_parallel
 from scglean._matrix.cells import Cells
 from scglean._matrix.moments import variance_within_groups
 from scglean._scale.normalise import log_normalise
@@ -44,15 +45,23 @@ def find_rare_groups(
     rare_groups = np.full(len(cells), -1)
     if _RARE_SHARE * len(cells) < _MIN_CELLS:
         return rare_groups
-    for cluster in np.unique(clusters):
-        rows = np.flatnonzero(clusters == cluster)
-        if len(rows) < 2 * _MIN_CELLS:
-            continue
-        for view in (components[rows], _own_components(cells[rows], rng)):
-            was_found = rare_groups[rows] >= 0
-            for members in _rare_nodes(view, weights[rows] / weights.sum(), rng):
-                if was_found[members].mean() < 0.5:
-                    rare_groups[rows[members]] = rare_groups.max() + 1
+    members = [np.flatnonzero(clusters == cluster) for cluster in np.unique(clusters)]
+    members = [rows for rows in members if len(rows) >= 2 * _MIN_CELLS]
+
+    def look_within(task: tuple[np.ndarray, np.random.Generator]) -> list[list[np.ndarray]]:
+        rows, own_rng = task
+        views = components[rows], _own_components(cells[rows], own_rng)
+        return [
+            [rows[node] for node in _rare_nodes(view, weights[rows] / weights.sum(), own_rng)]
+            for view in views
+        ]
+
+    for by_view in in_parallel(look_within, zip(members, rng.spawn(len(members)), strict=True)):
+        for nodes in by_view:
+            was_found = rare_groups >= 0
+            for rows in nodes:
+                if was_found[rows].mean() < 0.5:
+                    rare_groups[rows] = rare_groups.max() + 1
     # A later group can take most cells of an earlier one, whose remnant is no group.
     sizes = np.bincount(rare_groups + 1)[rare_groups + 1]
     return np.where(sizes >= _MIN_CELLS // 2, rare_groups, -1)

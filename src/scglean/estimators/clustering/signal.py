@@ -5,19 +5,21 @@ Marchenko–Pastur edge. Those beyond it size the latent space. A gene with no p
 leaves before training, which is what lets a weak signal be found.
 """
 
+import math
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 import torch
 from scipy import stats
 from torch import Tensor
 
+from scglean._calls.threads import in_parallel
 from scglean._matrix.cells import Cells
-from scglean._matrix.storage import spans
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.device import CPU
 from scglean._torch.eigenpairs import leading_eigenpairs
-from scglean._torch.linear import linear
 from scglean.estimators.metrics.noise_edge import noise_edge
 
 MAX_COMPONENTS = 32
@@ -26,6 +28,8 @@ _FDR = 0.1
 #: The best genes stay whatever their scores, so that there is a network to train.
 _MIN_GENES = 50
 _CELLS_AT_ONCE = 2048
+#: The cells are summed in up to so many parts at once, each of which holds a matrix of genes by genes.
+_MAX_PARTS = 8
 _MAX_Z_SCORE = 10
 #: Shallow cells are noisier, which would move the edge. So no cell's z-scores may be longer than this
 #: multiple of the median length.
@@ -73,20 +77,28 @@ def _correlation(cells: Cells, rng: np.random.Generator) -> Tensor:
     log_depth = np.log(cells.size_factors)
     batch_means = np.bincount(cells.batches, log_depth) / np.bincount(cells.batches).clip(1)
     log_depth -= batch_means[cells.batches]
-    depth = torch.from_numpy(log_depth / (log_depth.std() + 1e-6))
+    depth = (log_depth / (log_depth.std() + 1e-6)).astype(np.float32)
 
-    products = torch.zeros(n_genes, n_genes, dtype=torch.float32)
-    means = depth.new_zeros(n_genes)
-    depth_slopes = depth.new_zeros(n_genes)
-    no_bias = depth.new_zeros(n_genes)
-    for rows in spans(n_cells, _CELLS_AT_ONCE):
-        z_scores = encoder.standardise(cells[rows]).clamp_(-_MAX_Z_SCORE, _MAX_Z_SCORE)
-        lengths = z_scores.norm(dim=1, keepdim=True)
-        z_scores *= (_MAX_CELL_LENGTH * lengths.median() / (lengths + 1e-6)).clamp(max=1)
-        products += linear(z_scores.T, z_scores, no_bias)
-        means += z_scores.sum(0) / n_cells
-        depth_slopes += depth[rows] @ z_scores / n_cells
-    covariance = products.div_(n_cells)
+    def sums_of(part: np.ndarray) -> np.ndarray:
+        """Return the products of the genes' z-scores, with a 1 and the depth as two more genes."""
+        products = np.zeros((n_genes + 2, n_genes + 2), dtype=np.float32)
+        for rows in np.array_split(part, math.ceil(len(part) / _CELLS_AT_ONCE)):
+            z_scores = encoder.standardise(cells[rows]).clamp_(-_MAX_Z_SCORE, _MAX_Z_SCORE)
+            lengths = z_scores.norm(dim=1, keepdim=True)
+            z_scores *= (_MAX_CELL_LENGTH * lengths.median() / (lengths + 1e-6)).clamp(max=1)
+            values = np.column_stack([z_scores.numpy(), np.ones_like(depth[rows]), depth[rows]])
+            products += values.T @ values  # NumPy sees the symmetry, and does half of torch's work
+        return products
+
+    n_parts = (
+        1
+        if n_cells <= _CELLS_AT_ONCE // 2
+        else min(2 * math.ceil(n_cells / (2 * _CELLS_AT_ONCE)), _MAX_PARTS)
+    )
+    parts = np.array_split(np.arange(n_cells), n_parts)
+    moments = torch.from_numpy(reduce(iadd, in_parallel(sums_of, parts))).div_(n_cells)
+    covariance = moments[:n_genes, :n_genes].contiguous()
+    means, depth_slopes = moments[n_genes:, :n_genes]
     covariance.addr_(means, means, alpha=-1)
     covariance.addr_(depth_slopes, depth_slopes, alpha=-1)
     variances = covariance.diagonal()

@@ -37,18 +37,22 @@ class Valley:
 
 def valley_between(points: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray) -> Valley:
     """Measure the valley between the rows ``first`` and ``second`` of ``points``, which count by weight."""
-    start = np.average(points[first], axis=0, weights=weights[first])
-    line = np.average(points[second], axis=0, weights=weights[second]) - start
     rows = np.concatenate([first, second])
-    positions = (points[rows] - start) @ line / max(line @ line, 1e-30)
-    counts = _window_sums(positions, weights[rows])
-    variances = _window_sums(positions, weights[rows] ** 2)
+    points = points[rows]
+    weights = weights[rows]
+    n_first = len(first)
+    start = weights[:n_first] @ points[:n_first] / weights[:n_first].sum()
+    line = weights[n_first:] @ points[n_first:] / weights[n_first:].sum() - start
+    positions = (points @ line - start @ line) / max(line @ line, 1e-30)
+    bins = np.searchsorted(_EDGES, positions, side="right")
+    counts = _window_sums(bins, weights)
+    variances = _window_sums(bins, weights**2)
 
     windows = np.arange(len(counts))
     peaks = [windows[side][counts[side].argmax()] for side in (_FIRST_SIDE, _SECOND_SIDE)]
     peak = min(peaks, key=counts.__getitem__)
     valley = windows[_BETWEEN][counts[_BETWEEN].argmin()]
-    spread = np.sqrt((positions[: len(first)].var() + positions[len(first) :].var()) / 2)
+    spread = np.sqrt((positions[:n_first].var() + positions[n_first:].var()) / 2)
     separation = 1 / max(spread, 1e-6) if line.any() else 0.0
     if counts[valley] >= counts[peak]:
         return Valley(density=1.0, evidence=0.0, separation=separation)
@@ -60,6 +64,7 @@ def valley_between(points: np.ndarray, weights: np.ndarray, first: np.ndarray, s
     return Valley(counts[valley] / counts[peak], np.sqrt(max(deviance, 0)), separation)
 
 
-def _window_sums(positions: np.ndarray, values: np.ndarray) -> np.ndarray:
-    bins, _ = np.histogram(positions, _EDGES, weights=values)
-    return bins[:-1] + bins[1:]
+def _window_sums(bins: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Sum the values in each pair of neighbouring bins. The first and last bin lie beyond the edges."""
+    sums = np.bincount(bins, values, len(_EDGES) + 1)[1:-1]
+    return sums[:-1] + sums[1:]

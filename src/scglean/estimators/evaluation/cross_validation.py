@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 
 from scglean._calls.messages import Argument, InputError
 from scglean._calls.progress import progress_bar
-from scglean._calls.threads import one_blas_thread
+from scglean._calls.threads import serial_libraries
 from scglean.estimators.evaluation.evidence import (
     Neighbours,
     failure_losses,
@@ -72,7 +72,7 @@ def cross_validate(
     return [list(results) for results in zip(*by_fold, strict=True)]
 
 
-@one_blas_thread()
+@serial_libraries()
 def _run_fold(fold: Fold, selectors: Sequence[Selector], scoring: Scoring) -> list[FoldResult]:
     fold = replace(fold)  # a copy, so that what it caches goes when the fold is done
     if fold.repeat > 0:

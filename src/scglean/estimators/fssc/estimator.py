@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from scglean._calls.arguments import check_choice, check_count, seeded
 from scglean._calls.entry_point import check_parameters
 from scglean._calls.messages import Argument, InputError, InputWarning
 from scglean._calls.progress import progress_bar
-from scglean._calls.threads import one_blas_thread
+from scglean._calls.threads import serial_libraries, side_by_side
 from scglean._calls.torch_state import default_torch_state
 from scglean._genes.fitted import FittedGenes, names_of
 from scglean._matrix.matrix import as_matrix
@@ -108,6 +109,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         self.progress = progress
 
     @default_torch_state()
+    @serial_libraries()
     def fit(
         self,
         X: Any,
@@ -128,7 +130,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         matrix = as_matrix(X, progress=self.progress)
         include = np.asarray(() if include is None else include, dtype=np.int64)
         schedule = self._checked_schedule(matrix.shape[0], len(include))
-        device = resolve_device(self.device)
+        device = resolve_device(self.device, matrix.shape[0])
         names = names_of(X, gene_names, matrix.shape[1])
         rng = seeded(self.random_state)
 
@@ -140,7 +142,7 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         if self.n_genes is not None:
             check_count("n_genes", self.n_genes, maximum=training.n_genes, of="candidate genes")
 
-        with progress_bar("FSSC", 1, show=self.progress) as bar, one_blas_thread():
+        with progress_bar("FSSC", 1, show=self.progress) as bar:
             steps = Steps(
                 training,
                 matrix.genes(training.columns),
@@ -170,8 +172,11 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         self.uncorrected_batches_ = training.batch_links.uncorrected
         self.labels_ = results.labels
         self.embedding_ = results.latent
-        self._describe_genes(training, fit.path)
-        self._describe_clusters(training, fit, exclude, rng)
+        side_by_side(
+            partial(self._describe_clusters, training, fit, exclude, rng),
+            partial(self._describe_genes, training, fit.path),
+            partial(self._describe_tree, training, fit),
+        )
         self._warn()
         return self
 
@@ -266,16 +271,19 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     def _describe_clusters(
         self, training: TrainingSet, fit: Fit, exclude: np.ndarray | None, rng: np.random.Generator
     ) -> None:
-        """Record the tree, each cluster's markers and checks, and each cell's confidence."""
-        results = fit.results
+        """Record each cluster's markers and checks."""
         labels = self.labels_[training.rows]
         names = [str(cluster) for cluster in range(len(self.model_.centres))]
-        self.confidence_ = confidence(training, fit)
         self.cluster_markers_ = cluster_markers(training, labels, names, exclude, rng)
         markers = self.cluster_markers_.table
         self.checks_ = check_clusters(
             training.cells, fit.points, labels, fit.valleys, markers, training.batches
         )
+
+    def _describe_tree(self, training: TrainingSet, fit: Fit) -> None:
+        """Record the tree, and each cell's leaf and confidence."""
+        results = fit.results
+        self.confidence_ = confidence(training, fit)
         self.leaves_ = results.leaves
         self.tree_ = None
         self.cluster_evidence_ = None

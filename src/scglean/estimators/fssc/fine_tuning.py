@@ -14,11 +14,11 @@ from scglean._matrix.sampling import rarity_weights
 from scglean._torch.count_encoder import CountEncoder
 from scglean._torch.dec import squared_distances
 from scglean._torch.device import CPU, to_array, to_tensor
-from scglean._torch.minibatches import AnyCells, Minibatch, minibatches
+from scglean._torch.minibatches import minibatches
 from scglean._torch.mlp import parameter
 from scglean._torch.optimisers import Adam
 from scglean._torch.step_loop import run_steps, warm_up_and_decay
-from scglean._torch.thinning import split_molecules
+from scglean._torch.thinning import MoleculeSplitter
 from scglean.estimators.fssc.model import Model, fit_sharpness
 
 _N_STEPS = 100
@@ -52,18 +52,17 @@ def fine_tune(
     chances = rarity_weights(target.argmax(1))
     weighted_target = to_tensor(target * (weights * chances.mean() / chances)[:, None], CPU)
 
-    def draw(rows: np.ndarray) -> Minibatch:
-        seen, _ = split_molecules(cells[rows], share_seen, rng)
-        return seen, rows
+    splitter = MoleculeSplitter(cells, share_seen, CPU)
 
-    def loss(seen: AnyCells, rows: Tensor) -> Tensor:
+    def loss(rows: Tensor, starts: Tensor) -> Tensor:
+        seen, _ = splitter(rows, starts)
         latent = encoder(seen)
         log_probabilities = (-sharpness * squared_distances(latent, centres).log1p()).log_softmax(1)
         cross_entropy = -(weighted_target[rows] * log_probabilities).sum(1)
         movement = (latent - first_latent[rows]).square().sum(1)
         return (movement_penalty * movement + cross_entropy).mean()
 
-    drawn = map(draw, minibatches(len(cells), _BATCH_SIZE, rng, chances))
+    drawn = (splitter.draw(rows, rng) for rows in minibatches(len(cells), _BATCH_SIZE, rng, chances))
     optimiser = Adam([*encoder.parameters(), centres], _LEARNING_RATE, beta2=0.99)
     run_steps(loss, drawn, optimiser, _N_STEPS, annealing=warm_up_and_decay)
     return replace(model, encoder=encoder.to_arrays(), centres=to_array(centres))

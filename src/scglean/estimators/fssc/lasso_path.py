@@ -15,13 +15,13 @@ import torch
 from torch import Tensor
 
 from scglean._matrix.sampling import rarity_weights
-from scglean._torch.device import to_array, to_tensor
+from scglean._torch.device import to_array, to_indices, to_tensor
 from scglean._torch.group_lasso import group_soft_threshold
 from scglean._torch.k_means import group_means
-from scglean._torch.minibatches import AnyCells, Minibatch, minibatches
+from scglean._torch.minibatches import dense_cells, minibatches
 from scglean._torch.optimisers import Adam
 from scglean._torch.step_loop import run_steps
-from scglean._torch.thinning import split_molecules
+from scglean._torch.thinning import MoleculeSplitter
 from scglean.estimators.clustering.batch_alignment import follows_batch
 from scglean.estimators.clustering.clusterer import Clustering
 from scglean.estimators.fssc.embedding import Embedding
@@ -98,6 +98,7 @@ class _JointTrainer:
         self.schedule = schedule
         self.share_seen = embedding.share_seen
         self.rng = rng
+        self.splitter = self._new_splitter()
         self.target = target.to(self.autoencoder.device)
         self.labels = target.argmax(1).numpy()
         self.autoencoder.place_centres(
@@ -110,19 +111,19 @@ class _JointTrainer:
     def train(self, n_steps: int, after_step: Callable[[], None] | None = None) -> Tensor:
         """Take ``n_steps`` steps, and return the mean losses of the last few."""
         autoencoder = self.autoencoder
-        encoded_columns = np.searchsorted(autoencoder.decoded_genes, autoencoder.genes)
+        encoded_columns = to_indices(
+            np.searchsorted(autoencoder.decoded_genes, autoencoder.genes), autoencoder.device
+        )
 
-        def draw(rows: np.ndarray) -> Minibatch:
-            seen, hidden = split_molecules(autoencoder.outputs[rows], self.share_seen, self.rng)
+        def loss(rows: Tensor, starts: Tensor) -> Tensor:
+            seen, hidden = self.splitter(rows, starts)
             if len(autoencoder.genes) < len(autoencoder.decoded_genes):
-                seen = seen.genes(encoded_columns)
-            return seen, hidden, rows
-
-        def loss(seen: AnyCells, hidden: AnyCells, rows: Tensor) -> Tensor:
+                seen = dense_cells(seen, autoencoder.device).genes(encoded_columns)
             latent = autoencoder.encoder(seen)
             return autoencoder.joint_loss(latent, hidden, latent, self.target[rows], self.schedule.gamma)
 
-        return run_steps(loss, map(draw, self.row_batches), self.optimiser, n_steps, after_step=after_step)
+        draws = (self.splitter.draw(rows, self.rng) for rows in self.row_batches)
+        return run_steps(loss, draws, self.optimiser, n_steps, after_step=after_step)
 
     def prune(self, n_pruned: int, spared: np.ndarray) -> tuple[np.ndarray, float, Tensor]:
         """Train for one round under the penalty, and remove the ``n_pruned`` genes whose rows reach zero.
@@ -157,6 +158,11 @@ class _JointTrainer:
         """Take these rows' genes out of the encoder, and out of the decoder too while that has enough."""
         from_decoder = len(self.autoencoder.genes) - len(rows) >= self.schedule.min_decoded_genes
         self.autoencoder.remove_genes(rows, self.optimiser, from_decoder=from_decoder)
+        if from_decoder:
+            self.splitter = self._new_splitter()
+
+    def _new_splitter(self) -> MoleculeSplitter:
+        return MoleculeSplitter(self.autoencoder.outputs, self.share_seen, self.autoencoder.device)
 
 
 def _remove_batch_genes(trainer: _JointTrainer, training: TrainingSet, removed: list[int]) -> list[int]:

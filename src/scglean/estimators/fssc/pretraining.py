@@ -11,7 +11,7 @@ from scglean._matrix.sampling import uniform_sample
 from scglean._torch.minibatches import AnyCells, minibatches, on_device
 from scglean._torch.optimisers import Adam
 from scglean._torch.step_loop import decay, run_steps
-from scglean._torch.thinning import split_molecules
+from scglean._torch.thinning import MoleculeSplitter, split_molecules
 from scglean.estimators.fssc.autoencoder import Autoencoder
 from scglean.estimators.fssc.schedules import FastSchedule
 
@@ -47,12 +47,16 @@ def pretrain(
     scored = uniform_sample(len(cells), _N_SCORED_CELLS, rng)
     scoring_pair: list[Any] = [on_device(part[scored], autoencoder.device) for part in (cells, held_out)]
     row_batches = minibatches(len(cells), schedule.batch_size, rng)
-    split_cells = (split_molecules(cells[rows], share_seen, rng) for rows in row_batches)
+    splitter = MoleculeSplitter(cells, share_seen, autoencoder.device)
+    draws = (splitter.draw(rows, rng) for rows in row_batches)
     max_steps = int((1 - _DECAY_SHARE) * schedule.pretraining_steps)
     n_steps = 0
 
     def loss(seen: AnyCells, hidden: AnyCells) -> Tensor:
         return autoencoder.decoder.loss(autoencoder.encoder(seen), hidden)
+
+    def split_loss(rows: Tensor, starts: Tensor) -> Tensor:
+        return loss(*splitter(rows, starts))
 
     def after_step() -> None:
         nonlocal n_steps
@@ -75,8 +79,8 @@ def pretrain(
 
     optimiser = Adam(autoencoder.parameters(), schedule.learning_rate, beta2=0.99)
     run_steps(
-        loss, split_cells, optimiser, max_steps, annealing=warm_up, after_step=after_step, is_done=has_stalled
+        split_loss, draws, optimiser, max_steps, annealing=warm_up, after_step=after_step, is_done=has_stalled
     )
     n_last_steps = max(1, round(n_steps * _DECAY_SHARE / (1 - _DECAY_SHARE)))
-    run_steps(loss, split_cells, optimiser, n_last_steps, annealing=decay, after_step=after_step)
+    run_steps(split_loss, draws, optimiser, n_last_steps, annealing=decay, after_step=after_step)
     logger.debug("Pretraining took %d steps.", n_steps)

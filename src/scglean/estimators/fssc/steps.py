@@ -50,6 +50,8 @@ class Steps:
     def run(self, schedule: FastSchedule) -> Fit:
         """Embed, cluster, rank, fit the final model, and label every cell with it."""
         training = self.training
+        # Its own generator keeps the path's minibatches the same, however many draws the clustering takes.
+        path_rng = self.rng.spawn(1)[0]
         embedding = self._embed(schedule)
 
         clustering = self._cluster(embedding)
@@ -57,7 +59,7 @@ class Steps:
         has_structure = embedding.signal.has_structure and max(n_clusters, clustering.tree.n_clusters(1)) > 1
 
         path = lasso_path(
-            training, embedding, clustering, n_clusters, schedule, self.rng, self.report_progress
+            training, embedding, clustering, n_clusters, schedule, path_rng, self.report_progress
         )
 
         chosen = choose_round(path.table, self.round_choice)

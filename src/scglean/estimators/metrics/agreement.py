@@ -5,14 +5,14 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
-from scglean._calls.threads import one_blas_thread
+from scglean._calls.threads import serial_libraries
 from scglean.estimators.metrics.classifier import fit_predictor
 
 _MAX_CELLS = 3000
 _N_FOLDS = 3
 
 
-@one_blas_thread()
+@serial_libraries()
 def held_out_agreement(counts: sparse.csr_array, labels: np.ndarray, weights: np.ndarray) -> float:
     """Return the ARI between ``labels`` and a cross-validated logistic regression on these genes' counts.
 

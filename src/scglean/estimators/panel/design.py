@@ -8,7 +8,7 @@ import pandas as pd
 
 from scglean._calls.arguments import seeded
 from scglean._calls.messages import InputWarning
-from scglean._calls.threads import one_blas_thread
+from scglean._calls.threads import serial_libraries
 from scglean._labels.batches import batch_codes
 from scglean._labels.classes import Classes
 from scglean._matrix.matrix import Matrix
@@ -86,7 +86,7 @@ def design_panel(
     elif batches is not None:
         labels.types.require_crossed(batches)
 
-    with one_blas_thread():
+    with serial_libraries():
         candidates = find_candidates(matrix, summary.library_sizes, labels, batches, constraints, rng)
         candidates = candidates.with_room(n_genes)
         search = Search(

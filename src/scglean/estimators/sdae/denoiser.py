@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from scglean._calls.threads import one_blas_thread
+from scglean._calls.threads import serial_libraries
 from scglean._matrix.cells import Cells
 from scglean._torch.device import CPU, to_array, to_indices, to_tensor
 from scglean.estimators.metrics.held_out import constant_fill
@@ -69,7 +69,7 @@ class Denoiser:
         return latent, prior.posterior_mean(counts, self.alpha)
 
 
-@one_blas_thread()
+@serial_libraries()
 def fit_denoiser(
     cells: Cells,
     n_batches: int,

@@ -162,7 +162,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         matrix = as_matrix(X, progress=self.progress)
         n_cells, n_genes = matrix.shape
         rng = seeded(self.random_state)
-        device = resolve_device(self.device)
+        device = resolve_device(self.device, n_cells)
         names = names_of(X, gene_names, n_genes)
         batch_names, codes = batch_codes(batches, n_cells)
         levels = as_levels(samples, batches if len(batch_names) > 1 else None, n_cells)

@@ -42,7 +42,7 @@ def hold_out(cells: Cells, rng: np.random.Generator) -> tuple[Cells, sparse.csr_
     seen, held_out = split_molecules(cells[:MAX_CHECKED_CELLS], 1 - HELD_OUT_SHARE, rng)
     unchecked = cells[len(seen) :]
     counts = sparse.vstack([seen.counts, unchecked.counts], format="csr")
-    counts.eliminate_zeros()  # training thins them again, which takes positive counts only
+    counts.eliminate_zeros()
     held_out.counts.eliminate_zeros()
     size_factors = np.concatenate([seen.size_factors, unchecked.size_factors])
     return Cells(counts, size_factors, cells.batches), held_out.counts

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from scglean._calls.arguments import check_count
 from scglean._calls.messages import Argument
-from scglean._calls.threads import one_blas_thread
+from scglean._calls.threads import serial_libraries
 from scglean._labels.classes import Classes
 from scglean._matrix.errors import MatrixError
 from scglean._matrix.matrix import with_values
@@ -77,7 +77,7 @@ class _Fit:
     covariate_model: np.ndarray
 
 
-@one_blas_thread()
+@serial_libraries()
 def train(
     samples: Samples, n_genes: int | None, rng: np.random.Generator, other_sizes: Sequence[int] = ()
 ) -> Training:
