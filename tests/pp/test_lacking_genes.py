@@ -197,8 +197,9 @@ def test_the_self_check_is_bounded_without_its_held_out_molecules(monkeypatch):
     pd.testing.assert_frame_equal(model.evidence_.self_check, table(checked, bounds))
     shown = checked.check.seen.counts[small[checked.rows]].sum(0) > 0
     hidden_only = ~shown & (checked.check.held_out[small[checked.rows]].sum(0) > 0)
-    # A gene of which four cells could well have no molecule is not bounded, with or without one.
-    is_expected = 4 * dense[~small].mean(0) > 5
-    telling = hidden_only & is_expected
-    assert telling.any()
-    assert (bounds.factors[0][1, telling] < model.bounds_.factors["0"].loc["True"][telling]).all()
+    # A gene that these four cells could well lack has no bound in either. Any other must have a lower one.
+    in_check = bounds.factors[0][1]
+    in_result = model.bounds_.factors["0"].loc["True"].to_numpy()
+    is_telling = hidden_only & (np.minimum(in_check, in_result) < 1)
+    assert is_telling.any()
+    assert (in_check[is_telling] < in_result[is_telling]).all()
