@@ -73,7 +73,7 @@ class LuckCheck:
             )
 
     def refuse_fixed_answer(self, name: str, columns: np.ndarray, train: np.ndarray) -> None:
-        """Refuse a user's selector that gives lucky genes again, in the same order, for other training rows."""
+        """Refuse a user's selector that gives the same lucky genes, in order, for other training rows."""
         seen = self._training_sets[name, columns.tobytes()]
         seen.add(train.tobytes())
         if len(seen) == 2 and (resembled := self.origin(columns)):

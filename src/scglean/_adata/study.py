@@ -16,7 +16,7 @@ from scglean._adata.results import read_result, result_keys
 from scglean._adata.samples import is_measure_of_cells, names_units
 from scglean._adata.source import Source
 from scglean._adata.tables import column
-from scglean._calls.messages import InputError, Suggestion, Wording
+from scglean._calls.messages import InputError, Suggestion
 from scglean._labels.classes import MIN_CLASS_SIZE, Classes
 from scglean._scale.detection import looks_bulk
 from scglean._scale.preparation import read_rows
@@ -193,8 +193,9 @@ def _explaining_units(cause: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        overrule = Wording(str(Suggestion("auto_split", False)), "--no-auto-split")
         remedy = (
             "More of them are needed to tell a class from its units. To treat every row as independent, pass "
         )
-        raise InputError(cause, *error.problem, remedy=(remedy, overrule, ".")) from None
+        raise InputError(
+            cause, *error.problem, remedy=(remedy, Suggestion("auto_split", False), ".")
+        ) from None

@@ -60,7 +60,7 @@ def evaluate(
         chosen anew in each fold; one that only resembles such a result is refused.
     selectors
         Each is the key of a result, which is refitted with the parameters, mask and labels that it
-        was run with; ``"clearf"``,
+        was run with (a signature with its own model); ``"clearf"``, ``"signature"``,
         ``"panel"`` or ``"fssc"``; a baseline (``"anova"``, ``"wilcoxon"``, ``"variable"``,
         ``"random"``); or ``f(train_adata, n_genes)``, which returns gene names, best first.
         A mapping gives them names. By default the baselines and, without ``panels``, every result.

@@ -74,7 +74,8 @@ def test_copies_are_held_out_together(technical_noise):
 
 def test_another_nested_column_gets_a_second_figure_and_subtypes_stop_nothing(tmp_path):
     adata = repeated(family=lambda patients: patients)
-    assert scored(adata)["auc_low"] > 0.7
+    with pytest.warns(UserWarning, match='split_by="family"'):
+        assert scored(adata)["auc_low"] > 0.7
     beside = adata.uns["evaluation"]["columns"].iloc[0]
     assert (beside["column"], beside["how"], is_chance(beside)) == ("family", "held out", True)
     sg.report(adata, tmp_path / "report.html")

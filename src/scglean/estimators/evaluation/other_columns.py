@@ -3,6 +3,7 @@
 Only the user knows whether such a column is a confounder or a part of the disease, so both figures are given.
 """
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from scglean._calls.messages import InputError
+from scglean._calls.messages import InputError, InputWarning, Suggestion
 from scglean.estimators.evaluation.comparison import Comparison, cross
 from scglean.estimators.evaluation.cross_validation import FoldResult, Scoring, cross_validate
 from scglean.estimators.evaluation.held_out import HeldOut
@@ -81,7 +82,27 @@ def allowing_for_columns(
             rows.append(
                 row(selector, name, WITHIN, _at_main_size(comparison, selector, folds).within(levels))
             )
+    for selector, folds in pairs if rows else ():
+        _warn_if_explained(_at_main_size(comparison, selector, folds).columns("auc"), selector.name, rows)
     return {"columns": as_table(rows)} if rows else {}
+
+
+def _warn_if_explained(overall: Mapping[str, float], selector: str, rows: list[Rows]) -> None:
+    """Warn of each column without which a selector that seemed to beat chance no longer does."""
+    for row in rows:
+        if (
+            row["selector"] == selector
+            and row["auc_low"] <= 0.5
+            and max(row["auc"], 0.5) < overall["auc_low"]
+        ):
+            how = "with each held out whole" if row["how"] == HELD_OUT else "within its levels"
+            message = (
+                f"obs[{row['column']!r}] goes with the labels. The AUC of {selector!r} is "
+                f"{overall['auc']:.2f} over all, but {row['auc']:.2f} {how}."
+            )
+            argument = Suggestion("split_by" if row["how"] == HELD_OUT else "batch_key", row["column"])
+            remedy = "Unless it is a part of the condition, pass ", argument, "."
+            warnings.warn(InputWarning(message, remedy=remedy, is_recorded=True), stacklevel=5)
 
 
 def _at_main_size(comparison: Comparison, selector: Selector, folds: list[FoldResult]) -> HeldOut:
