@@ -7,8 +7,9 @@ split the work in a way that leaves the result the same for any number of cores.
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
@@ -87,9 +88,8 @@ def n_threads() -> int:
     )
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Return ``function`` of each item, in order. The calls must not share a random generator."""
-    items = list(items)
+def map_ahead(function: Callable[[Item], Result], items: Sequence[Item], lead: int) -> Iterator[Result]:
+    """Yield ``function`` of each item, in order. Threads work up to ``lead`` items ahead of the consumer."""
     n_workers = min(n_threads(), len(items))
 
     def task(item: Item) -> Result:
@@ -97,14 +97,26 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
         with serial_libraries():
             return function(item)
 
+    if n_workers <= 1:
+        yield from map(serial_libraries()(function), items)
+        return
+    pending = deque[Future[Result]]()
+    pool = ThreadPoolExecutor(n_workers)
+    try:
+        for item in items:
+            pending.append(pool.submit(task, item))
+            if len(pending) > lead:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Return ``function`` of each item, in order. The calls must not share a random generator."""
+    items = list(items)
     with serial_libraries():
-        if n_workers <= 1:
-            return [function(item) for item in items]
-        pool = ThreadPoolExecutor(n_workers)
-        try:
-            return list(pool.map(task, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return list(map_ahead(function, items, lead=len(items)))
 
 
 def side_by_side(*steps: Callable[[], Any]) -> list[Any]:

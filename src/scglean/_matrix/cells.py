@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from scglean._matrix.storage import with_sorted_indices
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -27,9 +29,8 @@ class Cells:
 
     def genes(self, columns: np.ndarray) -> "Cells":
         """The same cells, with these columns alone."""
-        counts = self.counts[:, columns]
-        counts.sort_indices()  # noise is drawn in stored order, which must not recall the old columns
-        return replace(self, counts=counts)
+        # The order of a sum must not recall the old columns.
+        return replace(self, counts=with_sorted_indices(self.counts[:, columns]))
 
     def without_batches(self) -> "Cells":
         """The same cells, as one batch."""

@@ -1,26 +1,22 @@
 """Passes over a matrix of any storage. Everything else sees clean CSR blocks."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 from scipy import sparse
 
 from scglean._calls.messages import (
     InputError,
 )
 from scglean._calls.progress import progress_bar
+from scglean._calls.threads import map_ahead, n_threads
 from scglean._matrix.storage import bands, blocks_of, is_dask, on_disk, read_band, read_blocks, spans
 
 #: Dask chunks that are computed together: enough for a large cluster, and a step of the progress bar.
 _CHUNKS_AT_ONCE = 256
-#: Threads of a pass in this process. Each holds a band, so more would cost memory.
-_MAX_THREADS = 4
 _HEAD_ROWS = 200
 
 Result = TypeVar("Result")
@@ -122,18 +118,9 @@ class Matrix:
         def of_band(band: slice) -> tuple[slice, list[Result]]:
             return band, [function(*pair) for pair in read_blocks(self.data, band, self.columns)]
 
-        if len(self._bands) == 1 or on_disk(self.data, "csc"):  # whose bands are large
-            yield from map(of_band, self._bands)
-            return
-        # Executor.map would run ahead of a slow consumer, until it held the whole matrix.
-        n_threads = min(cpu_count(), _MAX_THREADS)
-        pending = deque[Future]()
-        with ThreadPoolExecutor(n_threads) as pool:
-            for band in self._bands:
-                pending.append(pool.submit(of_band, band))
-                if len(pending) > n_threads:
-                    yield pending.popleft().result()
-            yield from (future.result() for future in pending)
+        if on_disk(self.data, "csc"):  # whose bands are large
+            return map(of_band, self._bands)
+        return map_ahead(of_band, self._bands, lead=n_threads())
 
     def _on_dask(
         self, function: BlockFunction[Result], at_once: int = _CHUNKS_AT_ONCE

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from scglean._matrix.cells import Cells
 from scglean._matrix.moments import variance_within_groups
-from scglean._matrix.storage import spans
 from scglean._scale.normalise import log_normalise
 from scglean._torch.device import CPU, to_array, to_indices, to_tensor
 from scglean._torch.minibatches import AnyCells
 from scglean._torch.mlp import MLP
+from scglean._torch.rows import map_rows
 
 #: So many cells are dense at a time while their latent points are computed.
 _MAX_DENSE_CELLS = 1024
@@ -86,7 +86,6 @@ class CountEncoder:
     def __call__(self, cells: AnyCells) -> Tensor:
         return self.network(self.standardise(cells))
 
-    @torch.no_grad()
     def embed(self, cells: Cells) -> Tensor:
         """Return the latent points of any number of cells, of which only a few are dense at a time."""
-        return torch.cat([self(cells[rows]) for rows in spans(len(cells), _MAX_DENSE_CELLS)])
+        return map_rows(lambda rows: self(cells[rows]), len(cells), _MAX_DENSE_CELLS, self.scale.device)

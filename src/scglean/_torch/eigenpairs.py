@@ -13,10 +13,7 @@ _N_ITERATIONS = 8
 def leading_eigenpairs(
     matrix: Tensor, n_pairs: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return up to ``n_pairs`` eigenvalues, largest first, and their vectors as columns.
-
-    scikit-learn's ``randomized_svd`` would run on NumPy's BLAS, which has one thread while a method runs.
-    """
+    """Return up to ``n_pairs`` eigenvalues, largest first, and their vectors as columns."""
     shape = len(matrix), n_pairs + _N_EXTRA_DIRECTIONS
     basis = torch.from_numpy(rng.standard_normal(shape, dtype=np.float32))
     for _ in range(_N_ITERATIONS):
@@ -30,5 +27,7 @@ def leading_eigenpairs(
 def principal_components(points: Tensor, n_components: int, rng: np.random.Generator) -> Tensor:
     """Return the points' coordinates on their first principal axes. ``points`` is centred in place."""
     points -= points.mean(0)
-    _, axes = leading_eigenpairs(points.T @ points / len(points), n_components, rng)
+    values = points.numpy()
+    products = torch.from_numpy(values.T @ values)  # NumPy sees the symmetry, and does half of torch's work
+    _, axes = leading_eigenpairs(products.div_(len(points)), n_components, rng)
     return points @ torch.from_numpy(axes)

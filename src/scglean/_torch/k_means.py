@@ -9,9 +9,12 @@ import torch
 from torch import Tensor
 
 from scglean._torch.dec import squared_distances
+from scglean._torch.rows import map_rows
 
 #: Greedy k-means++ tries so many points for each centre.
 _N_TRIALS = 4
+#: So many distances stay in the cache, and are worth a thread.
+_DISTANCES_AT_ONCE = 2**19
 
 
 def group_means(points: Tensor, labels: Tensor, n_groups: int) -> Tensor:
@@ -25,8 +28,14 @@ def group_means(points: Tensor, labels: Tensor, n_groups: int) -> Tensor:
 def nearest_centre(points: Tensor, centres: Tensor) -> Tensor:
     """Return the number of each point's closest centre."""
     # A point's own squared norm is the same for every centre, so it is left out of the distances.
-    distances = torch.addmm(centres.square().sum(1), points, centres.T, alpha=-2)
-    return distances.min(1).indices
+    squared_norms = centres.square().sum(1)
+
+    def nearest(rows: slice) -> Tensor:
+        return torch.addmm(squared_norms, points[rows], centres.T, alpha=-2).min(1).indices
+
+    if len(points) * len(centres) <= _DISTANCES_AT_ONCE:
+        return nearest(slice(None))
+    return map_rows(nearest, len(points), max(_DISTANCES_AT_ONCE // len(centres), 1), points.device)
 
 
 def k_means_plus_plus(points: Tensor, n_centres: int, rng: np.random.Generator) -> Tensor:

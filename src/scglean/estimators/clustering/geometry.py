@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from scglean._calls.threads import in_parallel
 from scglean._torch.k_means import k_means
 
 #: Each principal axis keeps this power of its spread, or the few that part lineages would hide their types.
@@ -21,6 +22,7 @@ _N_NEIGHBOURS = 10
 _N_SMOOTHINGS = 4
 #: Among more cells than twice this, neighbours are sought within regions of about so many.
 _CELLS_PER_REGION = 2000
+_CELLS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,15 @@ def _nearest_neighbours(points: Tensor, rng: np.random.Generator) -> Tensor:
     # Small data get fewer neighbours, so that a type of a few cells is not averaged with another.
     n_neighbours = min(_N_NEIGHBOURS, 1 + len(points) // 10)
     neighbours = torch.arange(len(points))[:, None].repeat(1, n_neighbours)
-    for region in regions.unique():
+
+    def fill_region(region: Tensor) -> None:
         rows = torch.nonzero(regions == region)[:, 0]
         n_found = min(n_neighbours, len(rows))
-        for some in rows.split(_CELLS_PER_REGION):
-            nearest = torch.cdist(points[some], points[rows]).topk(n_found, largest=False).indices
+        members = points[rows]
+        for some in rows.split(_CELLS_AT_ONCE):
+            # All directions have one length, so the nearest have the largest products.
+            nearest = (points[some] @ members.T).topk(n_found).indices
             neighbours[some, :n_found] = rows[nearest]
+
+    in_parallel(fill_region, regions.unique())
     return neighbours

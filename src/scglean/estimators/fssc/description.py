@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from scglean._matrix.sampling import stratified_sample
-from scglean._scale.normalise import log_normalise
 from scglean.estimators.clustering.split_genes import split_genes
 from scglean.estimators.clustering.tree import Tree
 from scglean.estimators.fssc.training_set import TrainingSet
@@ -38,10 +38,13 @@ def cluster_markers(
     )
 
 
-def node_table(tree: Tree, leaves: np.ndarray, training: TrainingSet, ranking: np.ndarray) -> pd.DataFrame:
-    """Return a row for each node: its parent, its size, any split of it, and its genes' ranks."""
-    ranked = training.cells.genes(ranking)
-    values = log_normalise(ranked.counts, ranked.size_factors)
+def node_table(
+    tree: Tree, leaves: np.ndarray, training: TrainingSet, values: sparse.csr_array
+) -> pd.DataFrame:
+    """Return a row for each node: its parent, its size, any split of it, and its genes' ranks.
+
+    ``values`` are the training cells' log-normalised genes, in the order of the ranking.
+    """
     ranks = 1 + split_genes(values, training.weights, tree, leaves[training.rows])
     nodes = pd.DataFrame({"parent": tree.parents, "n_cells": tree.sizes(leaves)})
     genes = pd.DataFrame(ranks).rename(columns=lambda place: f"gene_rank_{place + 1}")

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from scglean._matrix.moments import row_totals
-from scglean._matrix.storage import spans
 from scglean._torch.eigenpairs import principal_components
+from scglean._torch.rows import map_rows
 from scglean.estimators.clustering.batch_alignment import align
 from scglean.estimators.clustering.signal import MAX_COMPONENTS, Signal, find_signal
 from scglean.estimators.fssc.autoencoder import Autoencoder
@@ -22,7 +22,7 @@ from scglean.estimators.selection.candidates import N_CANDIDATES
 _MAX_BATCH_DIMENSIONS = 3
 #: The decoded profile counts so many times as much as the latent point.
 _PROFILE_WEIGHT = 1.4
-_CELLS_AT_ONCE = 4096
+_CELLS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _denoised_components(autoencoder: Autoencoder, n_components: int, rng: np.ra
         log_rates = autoencoder.decoder(latent[rows], no_batches[rows])[0]
         return log_rates.softmax(1).sqrt_().cpu()
 
-    roots = torch.cat([root_profiles(rows) for rows in spans(len(latent), _CELLS_AT_ONCE)])
+    roots = map_rows(root_profiles, len(latent), _CELLS_AT_ONCE, autoencoder.device)
     profiles = principal_components(roots, n_components, rng)
     views = torch.cat([_PROFILE_WEIGHT * _unit_spread(profiles), _unit_spread(latent.cpu())], dim=1)
     return principal_components(views, n_components, rng)

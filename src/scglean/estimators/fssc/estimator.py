@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -29,7 +30,6 @@ from scglean.estimators.fssc.confidence import confidence
 from scglean.estimators.fssc.description import cluster_markers, node_table
 from scglean.estimators.fssc.model import Model
 from scglean.estimators.fssc.results_pass import embed_matrix
-from scglean.estimators.fssc.rounds import LassoPath
 from scglean.estimators.fssc.schedules import SCHEDULES, FastSchedule, PaperSchedule
 from scglean.estimators.fssc.steps import Fit, Steps
 from scglean.estimators.fssc.training_set import TrainingSet, draw_training_set
@@ -174,13 +174,13 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         self.embedding_ = results.latent
         side_by_side(
             partial(self._describe_clusters, training, fit, exclude, rng),
-            partial(self._describe_genes, training, fit.path),
-            partial(self._describe_tree, training, fit),
+            partial(self._describe_genes, training, fit),
         )
         self._warn()
         return self
 
     @default_torch_state()
+    @serial_libraries()
     def transform(self, X: Any, *, gene_names: Any = None) -> np.ndarray:
         """Return each cell's latent point. With names here and in the fit, genes are matched by name."""
         check_is_fitted(self)
@@ -256,8 +256,9 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _describe_genes(self, training: TrainingSet, path: LassoPath) -> None:
-        """Record the ranking, what each gene marks, and how well the selected genes give the clusters."""
+    def _describe_genes(self, training: TrainingSet, fit: Fit) -> None:
+        """Record the ranking, what each gene marks, how well the selected give the clusters, and the tree."""
+        path = fit.path
         self.ranking_ = training.columns[path.ranking]
         self.n_greedy_genes_ = path.n_greedy_genes
         self.n_genes_ = self.n_genes or len(self.model_.genes)
@@ -267,11 +268,13 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         values = log_normalise(ranked.counts, ranked.size_factors)
         self.markers_, self.cluster_means_ = describe_markers(values, labels, names, training.weights)
         self.agreement_ = held_out_agreement(ranked.counts[:, : self.n_genes_], labels, training.weights)
+        self._describe_tree(training, fit, values)
 
     def _describe_clusters(
         self, training: TrainingSet, fit: Fit, exclude: np.ndarray | None, rng: np.random.Generator
     ) -> None:
-        """Record each cluster's markers and checks."""
+        """Record each cluster's markers and checks, and each cell's confidence."""
+        self.confidence_ = confidence(training, fit)
         labels = self.labels_[training.rows]
         names = [str(cluster) for cluster in range(len(self.model_.centres))]
         self.cluster_markers_ = cluster_markers(training, labels, names, exclude, rng)
@@ -280,15 +283,13 @@ class FSSC(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
             training.cells, fit.points, labels, fit.valleys, markers, training.batches
         )
 
-    def _describe_tree(self, training: TrainingSet, fit: Fit) -> None:
-        """Record the tree, and each cell's leaf and confidence."""
+    def _describe_tree(self, training: TrainingSet, fit: Fit, ranked_values: sparse.csr_array) -> None:
         results = fit.results
-        self.confidence_ = confidence(training, fit)
         self.leaves_ = results.leaves
         self.tree_ = None
         self.cluster_evidence_ = None
         if results.tree is not None and results.leaves is not None:
-            self.tree_ = node_table(results.tree, results.leaves, training, fit.path.ranking)
+            self.tree_ = node_table(results.tree, results.leaves, training, ranked_values)
             self.cluster_evidence_ = results.tree.cut_table()
 
     def _warn(self) -> None:

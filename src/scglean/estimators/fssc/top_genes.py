@@ -4,6 +4,8 @@ Among a few dozen genes, the order of removal says little of which can be spared
 its network happens to lean on. So these genes are ordered by what each adds to those before it.
 """
 
+from functools import cache
+
 import numpy as np
 
 from scglean._matrix.cells import Cells
@@ -38,15 +40,18 @@ def choose_top_genes(
     near-copies of the genes that it has, but a biologist looks for them.
     """
 
-    def groups_at(resolution: float, max_groups: int) -> np.ndarray:
-        n_groups = max(n_clusters, min(clustering.tree.n_clusters(resolution), max_groups))
+    @cache
+    def cut(n_groups: int) -> np.ndarray:
         return clustering.posterior(n_groups).argmax(1).numpy()
+
+    def groups_at(resolution: float, max_groups: int) -> np.ndarray:
+        return cut(max(n_clusters, min(clustering.tree.n_clusters(resolution), max_groups)))
 
     coarse = groups_at(_COARSE_RESOLUTION, _MAX_COARSE_GROUPS)
     if not n_genes or not coarse.any():
         return included
     fine = groups_at(_FINE_RESOLUTION, _MAX_FINE_GROUPS)
-    is_marker = _flag_markers(cells, clustering.posterior(n_clusters).argmax(1).numpy())
+    is_marker = _flag_markers(cells, cut(n_clusters))
     # The counts are not scaled by the library, since a panel does not measure the library.
     log_counts = with_values(cells.counts, np.log1p(cells.counts.data))
 
