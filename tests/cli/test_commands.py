@@ -85,6 +85,15 @@ def test_markers_are_written_as_tables_and_reported(run, cells):
     assert "--groupby" in run("markers cells.h5ad --groupby lost -o other", status=1)
 
 
+def test_a_panel_from_a_sorted_reference_is_scored_with_a_caution(run, cells):
+    cells.obs["sample"] = cells.obs["cell_type"].cat.codes
+    cells.write_h5ad("sorted.h5ad")
+    line = "panel sorted.h5ad --groupby cell_type --n-genes 5 --n-folds 2"
+    run(f"{line} -o default")
+    assert "3 of 3 types each come from a single sample" in report("default")
+    assert "single sample" not in run(f"{line} --no-auto-split -o asked")
+
+
 def test_a_panel_and_the_cells_that_it_measures(run, cells):
     Path("vendor.csv").write_text("Type,Gene\nT,gene3\nB,gene4\nB,UNHEARD\n")
     output = run("panel cells.h5ad --groupby cell_type --n-genes 8 --base vendor.csv --n-folds 2 -o panel")

@@ -1,10 +1,12 @@
 """What ``obs`` says about a cross-validation: its units, its sites, and what goes with the labels."""
 
 import logging
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from scglean._adata.results import read_result, result_keys
 from scglean._adata.samples import is_measure_of_cells, names_units
 from scglean._adata.source import Source
 from scglean._adata.tables import column
-from scglean._calls.messages import InputError, Suggestion
+from scglean._calls.messages import InputError, InputWarning, Suggestion
 from scglean._labels.classes import MIN_CLASS_SIZE, Classes
 from scglean._scale.detection import looks_bulk
 from scglean._scale.preparation import read_rows
@@ -71,6 +73,12 @@ class Planner:
     n_repeats: int | None
     max_cells: int
     min_class_size: int = MIN_CLASS_SIZE
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The arguments that every result with folds records."""
+        names = "groupby", "split_by", "auto_split", "batch_key", "covariates", "n_folds"
+        return {name: getattr(self, name) for name in names}
 
     def plan(self, source: Source, prepare: str, rng: np.random.Generator) -> Plan:
         """Choose the rows and their folds, and read their values."""
@@ -169,6 +177,26 @@ class Planner:
                 levels[is_known] = quantile_strata(values[is_known].to_numpy(dtype=float)) + 1
             columns[str(name)] = np.unique(levels, return_inverse=True)[1]
         return columns
+
+
+def is_sorted_reference(adata: AnnData, groupby: str) -> bool:
+    """Say, with a warning, whether types were sorted into samples, and some into only one.
+
+    Holding out such a sample would leave its type untested.
+    """
+    classes = read_classes(adata, groupby).codes
+    rows = np.flatnonzero(classes >= 0)
+    for name, codes in _named_units(adata, rows):
+        n_units = pd.Series(codes).groupby(classes[rows]).nunique()
+        is_sorted = name != groupby and label_agreement(codes, classes[rows]) >= _MIN_UNIT_AGREEMENT
+        if is_sorted and (n_units == 1).any():
+            message = (
+                f"{(n_units == 1).sum()} of {len(n_units)} types each come from a single {name}, so cells "
+                f"are held out singly. The scores cannot tell such a type from its {name}, and may be too high."
+            )
+            warnings.warn(InputWarning(message), stacklevel=2)
+            return True
+    return False
 
 
 def repeated_units(adata: AnnData, rows: np.ndarray, *, besides: str) -> np.ndarray:

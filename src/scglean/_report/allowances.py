@@ -45,35 +45,12 @@ class Allowances:
     @property
     def other_figures(self) -> list[str]:
         """A sentence for each other column that goes with the labels, with both figures."""
-        overall = self._rows("scores")["auc"].iloc[0]
-        sentences = []
-        for row in self._other_columns.itertuples():
-            how = f"with each {row.column} held out whole" if row.how == HELD_OUT else "within its levels"
-            relation = "nests within" if row.how == HELD_OUT else "predicts"
-            sentences.append(
-                f"{row.column} {relation} {self.groupby}: the AUC is {overall:.2f} over all, and "
-                f"{row.auc:.2f} ({row.auc_low:.2f} to {row.auc_high:.2f}) {how}."
-            )
-        return sentences
+        return column_figures(self._other_columns, self._rows("scores")["auc"].iloc[0], self.groupby)
 
     @property
     def worries(self) -> list[str]:
         """Name the columns that explain the score away, and genes that add nothing to the covariates."""
-        worries = []
-        lowest = self._rows("scores")["auc_low"].iloc[0]
-        for row in self._other_columns.itertuples():
-            if row.auc >= lowest or (row.auc_low > _CHANCE_AUC and row.auc > lowest - _MAX_QUIET_FALL):
-                continue
-            if row.how == HELD_OUT:
-                worries.append(
-                    f"Samples of one {row.column} were both trained on and scored. Unless {row.column} holds "
-                    f"subtypes, the AUC to quote is {row.auc:.2f}: split the folds by {row.column}."
-                )
-            else:
-                worries.append(
-                    f"Within the levels of {row.column} the AUC falls to {row.auc:.2f}. Unless that is a "
-                    "part of the condition itself, select again with it as a batch or a covariate."
-                )
+        worries = column_worries(self._other_columns, self._rows("scores")["auc_low"].iloc[0])
         if (self._rows("gain").get("gain_low", pd.Series(dtype=float)) <= 0).any():
             worries.append(f"The genes are not shown to add anything to {listed(self._covariates)}.")
         return worries
@@ -108,6 +85,38 @@ class Allowances:
     def _rows(self, name: str) -> pd.DataFrame:
         table = self.result.get(name, pd.DataFrame(columns=["selector", "n_genes"]))
         return table[(table["selector"] == self.selector) & (table["n_genes"] == self.n_genes)]
+
+
+def column_figures(columns: pd.DataFrame, overall: float, groupby: str) -> list[str]:
+    """Return a sentence for each row of a table ``columns``, with the ``overall`` AUC beside its own."""
+    sentences = []
+    for row in columns.itertuples():
+        how = f"with each {row.column} held out whole" if row.how == HELD_OUT else "within its levels"
+        relation = "nests within" if row.how == HELD_OUT else "predicts"
+        sentences.append(
+            f"{row.column} {relation} {groupby}: the AUC is {overall:.2f} over all, and "
+            f"{row.auc:.2f} ({row.auc_low:.2f} to {row.auc_high:.2f}) {how}."
+        )
+    return sentences
+
+
+def column_worries(columns: pd.DataFrame, lowest: float) -> list[str]:
+    """Name the columns that take the AUC well below ``lowest``, the end of its interval over all."""
+    worries = []
+    for row in columns.itertuples():
+        if row.auc >= lowest or (row.auc_low > _CHANCE_AUC and row.auc > lowest - _MAX_QUIET_FALL):
+            continue
+        if row.how == HELD_OUT:
+            worries.append(
+                f"Samples of one {row.column} were both trained on and scored. Unless {row.column} holds "
+                f"subtypes, the AUC to quote is {row.auc:.2f}: split the folds by {row.column}."
+            )
+        else:
+            worries.append(
+                f"Within the levels of {row.column} the AUC falls to {row.auc:.2f}. Unless that is a "
+                "part of the condition itself, select again with it as a batch or a covariate."
+            )
+    return worries
 
 
 def cohort_table(cohorts: pd.DataFrame, heading: str) -> Table:

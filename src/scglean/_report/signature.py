@@ -10,7 +10,7 @@ from anndata import AnnData
 from scglean import pl
 from scglean._adata.provenance import RecordedLabels
 from scglean._labels.classes import UNKNOWN
-from scglean._report.allowances import cohort_table, with_intervals
+from scglean._report.allowances import cohort_table, column_figures, column_worries, with_intervals
 from scglean._report.parts import Plot, Section, Table, counted, listed
 
 Result = Mapping[str, Any]
@@ -36,6 +36,11 @@ def describe_signature(
         if covariates:
             section.worries.append(f"What the genes add to {listed(covariates)} was not evaluated.")
     section.findings.append(f"{finding}{_operating_point(result)}.")
+    if "columns" in result and not is_evaluated:
+        columns = result["columns"].dropna(subset="auc")
+        performance = result["performance"]
+        section.findings += column_figures(columns, performance["auc"], result["params"]["groupby"])
+        section.worries += column_worries(columns, performance["auc_low"])
     if is_evaluated:
         section.notes.append(
             "The curves are of the stored probabilities. The AUC to quote is that under Accuracy, which also "

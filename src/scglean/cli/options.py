@@ -52,6 +52,7 @@ MaskVar = Annotated[
 
 Evaluate = Annotated[bool, Option(help="Cross-validate the selection beside baselines.")]
 SplitBy = Annotated[str | None, Option(metavar="COLUMN", help="Patients or donors, each held out whole.")]
+AutoSplit = Annotated[bool, Option(help="Hold out copies, and the patients that a column names, whole.")]
 NFolds = Annotated[int, Option(min=2, metavar="N", help="Folds of the cross-validation.")]
 
 Samples = Annotated[

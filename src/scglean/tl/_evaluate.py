@@ -7,10 +7,8 @@ from anndata import AnnData
 
 from scglean._adata.results import check_destination, write_result
 from scglean._adata.source import read_source
-from scglean._calls.arguments import seeded
 from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
-from scglean._scale.preparation import STEPS
 
 Selector = str | Callable[[AnnData, int], Iterable[str]]
 
@@ -157,69 +155,20 @@ def evaluate(
     >>> sg.tl.evaluate(adata, "diagnosis", selectors=["clearf", "anova", "random"], split_by="patient")
     >>> adata.uns["evaluation"]["scores"]
     """
-    from scglean._adata.selectors import SelectorReader, inherited_confounders
+    from scglean._adata.evaluation_run import EvaluationRun
+    from scglean._adata.selectors import inherited_confounders
     from scglean._adata.study import Planner
-    from scglean.estimators.evaluation.classifiers import resolve_classifier
-    from scglean.estimators.evaluation.cross_validation import Scoring, cross_validate
-    from scglean.estimators.evaluation.other_columns import allowing_for_columns
-    from scglean.estimators.evaluation.selectors import are_panels
-    from scglean.estimators.evaluation.tables import tabulate
 
     check_destination(adata, key_added, copy=copy)
     if adata.isbacked and adata.is_view:  # it cannot be subset again, and a copy was asked for
         adata = adata.to_memory()
-    source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
     if isinstance(selectors, Iterator):  # it is read twice
         selectors = list(selectors)
+    reading: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
+    source = read_source(adata, **reading, progress=progress)
     batch_key, covariates = inherited_confounders(adata, selectors, panels, batch_key, covariates)
-    rng = seeded(random_state)
-
-    scoring = Scoring(
-        resolve_classifier(classifier, int(rng.integers(2**31))), evidence, sorted(depths)[::-1]
-    )
     planner = Planner(groupby, split_by, auto_split, batch_key, covariates, n_folds, n_repeats, max_cells)
-    with source.explaining("evaluate"):
-        plan = planner.plan(source, prepare, rng)
-    study = plan.study
-    design = study.design
-    reader = SelectorReader(source, study, groupby, prepare, as_names(independent))
-    competitors = reader.read(selectors, panels, n_genes)
-    if not are_panels(competitors, len(design.classes.names)):
-        study = study.for_biomarkers(equal_depth=equal_depth)
-    results = cross_validate(study, competitors, scoring, rng, progress=progress)
-    tables = tabulate(
-        plan.comparison, competitors, results, scoring.depths, source.names.to_numpy(dtype=object)
-    )
-    tables["selectors"] = reader.with_origins(tables["selectors"])
-    columns = planner.other_columns(adata, design.rows)
-    tables |= allowing_for_columns(
-        columns, study, plan.comparison, competitors, results, scoring, progress=progress
-    )
-
-    params = {
-        "groupby": groupby,
-        "split_by": split_by,
-        "auto_split": auto_split,
-        "batch_key": batch_key,
-        "covariates": covariates,
-        "equal_depth": equal_depth,
-        "n_folds": design.n_folds,
-        "n_repeats": design.n_repeats,
-        "classifier": str(classifier),
-        "evidence": evidence,
-        "depths": scoring.depths,
-        "layer": layer,
-        "use_raw": use_raw,
-        "gene_symbols": gene_symbols,
-        "prepare": prepare,
-        "max_cells": max_cells,
-        "random_state": random_state,
-    }
-    uns = {
-        "preparation": STEPS[study.preparation],
-        "n_samples": len(design.rows),
-        **plan.record(study),
-        **tables,
-    }
-    uns["has_signature"] = any(selector.own_model is not None for selector in competitors)
+    run = EvaluationRun(planner, equal_depth, classifier, evidence, depths, prepare, random_state)
+    params, uns = run.result(source, selectors, panels, n_genes, as_names(independent), progress=progress)
+    params |= reading
     return write_result(adata, key_added, method="evaluate", params=params, uns=uns, source=source, copy=copy)

@@ -1,13 +1,13 @@
 """A gene signature on AnnData."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from anndata import AnnData
 
-from scglean._adata.gene_arguments import MaskVar, read_candidates, settle_mask
+from scglean._adata.gene_arguments import MaskVar, settle_mask
 from scglean._adata.results import check_destination, write_selection
 from scglean._adata.source import read_source
-from scglean._calls.arguments import seeded
 from scglean._calls.entry_point import entry_point
 from scglean._genes.names import as_names
 
@@ -37,6 +37,7 @@ def signature(
     prepare: str = "auto",
     log_base: float | None = None,
     key_added: str = "signature",
+    device: str = "cpu",
     random_state: int | None = 0,
     progress: bool = True,
     copy: bool = False,
@@ -92,6 +93,8 @@ def signature(
         The base of values that are logged already, for the fold changes, if they do not show it.
     key_added
         The key of the result in ``uns``, and the prefix of its columns.
+    device
+        The torch device, such as ``"cuda"``, on which the genes are clustered.
     random_state
         The seed for the folds and for the clustering of the genes.
     progress
@@ -110,10 +113,10 @@ def signature(
     ``var["signature_rank"]`` (float), ``var["signature_selected"]`` (bool)
         1 is best. ``signature_score`` and ``signature_cluster`` are ClearF++'s, for the best 1,000 genes.
     ``uns["signature"]``
-        ``params``, ``groups`` (the columns of the probabilities), which of them is ``positive``,
-        the model as ``signature``, the log loss of
-        the ``lengths`` that were tried and, of the out-of-fold probabilities, ``performance``, ``classes``,
-        ``roc``, ``calibration`` and any ``cohorts``.
+        ``params``, ``groups`` (the columns of the probabilities), which of them is ``positive``, the model
+        as ``signature``, and the log loss of the ``lengths`` that were tried. Of the out-of-fold
+        probabilities: ``performance``, ``classes``, ``roc``, ``calibration``, any ``cohorts``, and the AUC
+        within any other ``columns`` of ``obs`` that predict the classes.
 
     See Also
     --------
@@ -130,51 +133,36 @@ def signature(
     >>> sg.tl.signature(discovery, "diagnosis", covariates=["age", "sex"], batch_key="site")
     >>> sg.tl.predict(validation, discovery, groupby="diagnosis")
     """
-    from scglean._adata.preselection import ALL_GENES, LuckCheck, n_screened
-    from scglean._adata.signature import positive_class
-    from scglean._adata.signature_results import named_signature, training_result
+    from scglean._adata.signature_run import SignatureRun
     from scglean._adata.study import Planner
-    from scglean.estimators.evaluation.signatures import train_signature
 
     check_destination(adata, key_added, copy=copy)
-    source = read_source(adata, layer=layer, use_raw=use_raw, gene_symbols=gene_symbols, progress=progress)
+    reading: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
+    source = read_source(adata, **reading, progress=progress)
     mask_var = settle_mask(source, mask_var)
-    exclude = as_names(exclude)
-    covariates = as_names(covariates)
-    allowed = read_candidates(source, mask_var, exclude)
-    rng = seeded(random_state)
-
     planner = Planner(
-        groupby, split_by, auto_split, batch_key, covariates, n_folds, 1, _MAX_SAMPLES, min_class_size=1
+        groupby,
+        split_by,
+        auto_split,
+        batch_key,
+        as_names(covariates),
+        n_folds,
+        1,
+        _MAX_SAMPLES,
+        min_class_size=1,
     )
-    with source.explaining("signature"):
-        plan = planner.plan(source, "none" if log_base is not None and prepare == "auto" else prepare, rng)
-        detected = positive_class(plan.study.design.classes.names, positive, threshold)
-        if ALL_GENES not in as_names(independent):
-            LuckCheck(source, plan.study, groupby).refuse_candidates(allowed, key_added)
-        study = plan.study.for_biomarkers(equal_depth=True)
-        training = train_signature(study.whole, allowed, n_genes, n_folds, rng)
-        model = named_signature(training, source, plan, batch_key, detected, threshold)
-        result = training_result(training, model, source, plan, study, log_base, key_added)
-    result["uns"]["n_screened"] = n_screened(source, groupby)
-
-    params = {
-        "groupby": groupby,
-        "n_genes": n_genes,
-        "covariates": covariates,
-        "batch_key": batch_key,
-        "positive": positive,
-        "threshold": threshold,
-        "split_by": split_by,
-        "auto_split": auto_split,
-        "n_folds": n_folds,
-        "layer": layer,
-        "use_raw": use_raw,
-        "mask_var": mask_var,
-        "exclude": exclude,
-        "gene_symbols": gene_symbols,
-        "prepare": prepare,
-        "log_base": log_base,
-        "random_state": random_state,
-    }
+    run = SignatureRun(
+        planner,
+        n_genes,
+        positive,
+        threshold,
+        mask_var,
+        as_names(exclude),
+        prepare,
+        log_base,
+        device,
+        random_state,
+    )
+    result = run.result(source, as_names(independent), key_added)
+    params = run.params | reading
     return write_selection(adata, source, key_added, method="signature", params=params, copy=copy, **result)

@@ -172,3 +172,14 @@ def test_true_genes_and_blind_subsets_are_not_refused():
     assert scored(adata, selectors=[], panels=adata.var_names[:10])["auc"] > 0.9
     sg.tl.clearf_pp(adata, "label", n_genes=20, clustering=None)
     assert scored(adata[:, :200].copy(), selectors="clearf")["auc"] > 0.85
+
+
+def test_baselines_choose_from_the_same_counts_as_the_selector():
+    rng = np.random.default_rng(0)
+    adata = samples(rng.poisson(np.outer(1 + 3 * LABELS, rng.lognormal(-1, 1, 600))))
+    chosen = {}
+    for equal_depth in (True, False):
+        scored(adata, selectors=["clearf", "anova"], equal_depth=equal_depth, n_folds=2)
+        assert adata.uns["evaluation"]["is_thinned"] == equal_depth
+        chosen[equal_depth] = adata.uns["evaluation"]["genes"]
+    pd.testing.assert_frame_equal(chosen[True], chosen[False])

@@ -211,3 +211,29 @@ def test_plots_and_report_keep_text_as_it_is_and_follow_renamed_classes(trained,
     assert "0.5 or more detects _$sick$ with a sensitivity of" in page
     assert "External validation" in page
     assert "Secret" not in page
+
+
+def test_the_device_is_checked_and_another_machines_is_refitted_here(trained):
+    with pytest.raises(ValueError, match="not available"):
+        sg.tl.signature(cohort(1), "dx", device="cuda:99")
+    adata = trained.copy()
+    assert adata.uns["signature"]["params"]["device"] == "cpu"
+    adata.uns["signature"]["params"]["device"] = "cuda:99"
+    sg.tl.evaluate(adata, "dx", selectors="signature", n_genes=5, **QUICK)
+    assert adata.uns["evaluation"]["scores"]["auc"].iloc[0] > 0.8
+
+
+def test_a_cohort_that_was_not_passed_gets_both_figures(tmp_path):
+    adata = cohort(2, 120, effect=0)
+    in_first = (adata.obs["dx"] == "case").to_numpy() != (np.arange(120) % 6 == 0)
+    adata.obs["cohort"] = np.where(in_first, "first", "second")
+    adata.X[in_first] += EFFECTS
+    with pytest.warns(UserWarning, match='batch_key="cohort"'):
+        sg.tl.signature(adata, "dx", n_genes=10)
+    within = adata.uns["signature"]["columns"].iloc[0]
+    assert within["auc_low"] < 0.5 < adata.uns["signature"]["performance"]["auc_low"]
+    sg.report(adata, tmp_path / "report.html")
+    assert (
+        f"Within the levels of cohort the AUC falls to {within['auc']:.2f}"
+        in (tmp_path / "report.html").read_text()
+    )

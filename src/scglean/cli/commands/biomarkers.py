@@ -47,13 +47,12 @@ def biomarkers(
     ] = None,
     evaluate: options.Evaluate = True,
     split_by: options.SplitBy = None,
-    auto_split: Annotated[
-        bool, Option(help="Hold out copies, and the patients that a column names, whole.")
-    ] = True,
+    auto_split: options.AutoSplit = True,
     n_folds: options.NFolds = 5,
     n_repeats: Annotated[
         int | None, Option(min=1, metavar="N", help="By default 3 below 500 samples, or else 1.")
     ] = None,
+    device: options.Device = "cpu",
 ) -> None:
     """Select genes that tell classes of samples apart, and fit a model that scores new ones."""
     from scglean._io.score_sheets import write_scores

@@ -68,6 +68,7 @@ def panel(
     ignore_batches: options.IgnoreBatches = False,
     evaluate: options.Evaluate = True,
     split_by: options.SplitBy = None,
+    auto_split: options.AutoSplit = True,
     n_folds: options.NFolds = 3,
     check_counts: options.CheckCounts = True,
 ) -> None:
@@ -114,12 +115,17 @@ def _candidates(job: Job, source: "Source", mask_var: str | None, designable: An
 
 def _evaluate(job: Job, n_genes: int) -> None:
     """Score the panel on its finest types, beside its base alone and baselines under the same rules."""
+    from scglean._adata.study import is_sorted_reference
+
+    groupby = job.arguments["groupby"][-1]
+    auto_split = job.arguments["auto_split"] and not is_sorted_reference(job.adata, groupby)
     result = job.result("panel")
     n_included = (result["ranking"]["role"] == "included").sum()
     sizes = [*(size for size in (5, 10, 20, 30, 50, 100, 200) if n_included < size < n_genes), n_genes]
     job.call(
         sg.tl.evaluate,
-        groupby=job.arguments["groupby"][-1],
+        groupby=groupby,
+        auto_split=auto_split,
         selectors=["panel", "wilcoxon", "random"],
         panels={"base alone": list(result["base"])} if len(result["base"]) else None,
         n_genes=sizes,

@@ -45,6 +45,21 @@ class HeldOut:
             is_selected=any(set(fold.selected) != set(folds[0].selected) for fold in folds),
         )
 
+    @classmethod
+    def of_probabilities(
+        cls, comparison: Comparison, probabilities: np.ndarray, *, is_selected: bool | None
+    ) -> "HeldOut":
+        """Take one (n_rows, n_classes) prediction of all rows."""
+        return cls(
+            probabilities[None],
+            comparison.design.classes.codes,
+            comparison.design.weights,
+            comparison.balanced_weights,
+            comparison.strata,
+            comparison.intervals,
+            is_selected,
+        )
+
     def __getitem__(self, rows: np.ndarray) -> "HeldOut":
         """Return the rows of one cohort. If it is a single unit, its intervals are about it alone."""
         units = self.intervals.units[rows]

@@ -83,21 +83,33 @@ def allowing_for_columns(
                 row(selector, name, WITHIN, _at_main_size(comparison, selector, folds).within(levels))
             )
     for selector, folds in pairs if rows else ():
-        _warn_if_explained(_at_main_size(comparison, selector, folds).columns("auc"), selector.name, rows)
+        own = [row for row in rows if row["selector"] == selector.name]
+        _warn_if_explained(
+            _at_main_size(comparison, selector, folds).columns("auc"), repr(selector.name), own
+        )
     return {"columns": as_table(rows)} if rows else {}
 
 
-def _warn_if_explained(overall: Mapping[str, float], selector: str, rows: list[Rows]) -> None:
+def within_columns(
+    columns: Mapping[str, np.ndarray], comparison: Comparison, probabilities: np.ndarray
+) -> dict[str, pd.DataFrame]:
+    """Return the table ``columns`` of a signature's out-of-fold probabilities, if any predicts the labels."""
+    held_out = HeldOut.of_probabilities(comparison, probabilities, is_selected=True)
+    rows: list[Rows] = [
+        {"column": name, "how": WITHIN, **held_out.within(levels).columns("auc")}
+        for name, levels in _sort_columns(columns, comparison)[1].items()
+    ]
+    _warn_if_explained(held_out.columns("auc"), "the signature's probabilities", rows)
+    return {"columns": as_table(rows)} if rows else {}
+
+
+def _warn_if_explained(overall: Mapping[str, float], scored: str, rows: list[Rows]) -> None:
     """Warn of each column without which a selector that seemed to beat chance no longer does."""
     for row in rows:
-        if (
-            row["selector"] == selector
-            and row["auc_low"] <= 0.5
-            and max(row["auc"], 0.5) < overall["auc_low"]
-        ):
+        if row["auc_low"] <= 0.5 and max(row["auc"], 0.5) < overall["auc_low"]:
             how = "with each held out whole" if row["how"] == HELD_OUT else "within its levels"
             message = (
-                f"obs[{row['column']!r}] goes with the labels. The AUC of {selector!r} is "
+                f"obs[{row['column']!r}] goes with the labels. The AUC of {scored} is "
                 f"{overall['auc']:.2f} over all, but {row['auc']:.2f} {how}."
             )
             argument = Suggestion("split_by" if row["how"] == HELD_OUT else "batch_key", row["column"])

@@ -33,15 +33,8 @@ def describe_performance(
     design = comparison.design
     truth = design.classes.codes
     weights = comparison.balanced_weights
-    held_out = HeldOut(
-        probabilities[None],
-        truth,
-        design.weights,
-        weights,
-        comparison.strata,
-        comparison.intervals,
-        is_selected=True if is_cross_validated else None,
-    )
+    is_selected = True if is_cross_validated else None
+    held_out = HeldOut.of_probabilities(comparison, probabilities, is_selected=is_selected)
     equal_classes = weights / np.bincount(truth, weights)[truth]
     classes = []
     curves = []

@@ -86,14 +86,20 @@ def require_scored(name: str, run: SelectorRun, scored_columns: np.ndarray, gene
         raise InputError(problem, remedy=("Pass ", Suggestion("use_raw", True), "."))
 
 
-def _estimator(kind: type, params: Mapping[str, Any]) -> Any:
-    """Make an estimator with a run's settings. The run may come from a machine with another device."""
+def available_device(params: Mapping[str, Any]) -> str:
+    """Return a run's device, unless the run comes from a machine with another one."""
     from scglean._torch.device import device_names
 
+    device = params.get("device", "cpu")
+    return device if device in device_names() else "auto"
+
+
+def _estimator(kind: type, params: Mapping[str, Any]) -> Any:
+    """Make an estimator with a run's settings."""
     settings = {name: params[name] for name in signature(kind).parameters if name in params}
     settings.pop("progress", None)
-    if settings.get("device", "cpu") not in device_names():
-        settings["device"] = "auto"
+    if "device" in settings:
+        settings["device"] = available_device(params)
     return kind(**settings)
 
 

@@ -1,7 +1,8 @@
 """The competitors of an evaluation: how each gets its genes from the training rows of a fold."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -77,6 +78,20 @@ def are_panels(selectors: Sequence[Selector], n_classes: int) -> bool:
     if any(selector.method in BIOMARKER_METHODS for selector in selectors):
         return False
     return any(selector.method or (selector.kind == "list" and n_classes > 2) for selector in selectors)
+
+
+def on_equal_terms(selectors: Sequence[Selector], counts: sparse.csr_array) -> list[Selector]:
+    """In a thinned study, let the baselines choose from all ``counts`` if another selector does.
+
+    Only a signature thins what it chooses from. The others are repeated as they were run.
+    """
+    if all(one.kind in ("baseline", "list") or one.own_model is not None for one in selectors):
+        return list(selectors)
+
+    def choose(selector: Selector, fold: Fold) -> Panels:
+        return selector.choose(replace(fold, study=replace(fold.study, values=counts)))
+
+    return [replace(one, choose=partial(choose, one)) if one.kind == "baseline" else one for one in selectors]
 
 
 def fixed_list(name: str, genes: np.ndarray) -> Selector:

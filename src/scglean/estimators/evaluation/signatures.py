@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from scglean._matrix.matrix import Matrix
 from scglean._scale.preparation import read_rows
-from scglean.estimators.evaluation.refits import SelectorRun
+from scglean.estimators.evaluation.refits import SelectorRun, available_device
 from scglean.estimators.evaluation.selectors import N_RANKED, FoldModel, Panels, Selector
 from scglean.estimators.evaluation.study import Fold, Study, assign_folds
 from scglean.estimators.signature.prediction import predict
@@ -25,6 +25,7 @@ def train_signature(
     allowed: np.ndarray,
     n_genes: int | None,
     n_folds: int,
+    device: str,
     rng: np.random.Generator,
     other_sizes: Sequence[int] = (),
 ) -> "Training":
@@ -41,7 +42,7 @@ def train_signature(
     samples = Samples(
         study.values[rows], fold.preparation, fold.prepared[rows], classes, confounders, folds, allowed
     )
-    return train(samples, n_genes, rng, other_sizes)
+    return train(samples, n_genes, device, rng, other_sizes)
 
 
 def refit_signature(
@@ -59,6 +60,7 @@ def refit_signature(
     """
     allowed = run.allowed
     n_folds = run.params.get("n_folds", _N_FOLDS)
+    device = available_device(run.params)
     columns = np.arange(len(allowed)) if scored_columns is None else scored_columns
 
     def fit(fold: Fold, sizes: Sequence[int]) -> FoldModel:
@@ -69,7 +71,7 @@ def refit_signature(
         rng = np.random.default_rng(fold.seed)
         fixed = [size for size in sizes if size != chosen_size]
         n_genes = None if chosen_size in sizes else fixed[0]
-        training = train_signature(fold, allowed, n_genes, n_folds, rng, fixed)
+        training = train_signature(fold, allowed, n_genes, n_folds, device, rng, fixed)
         ranking = columns[training.ranking.genes]
         ranking = ranking[ranking >= 0]
         panels = {N_RANKED: ranking[:N_RANKED]}

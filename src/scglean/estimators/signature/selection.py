@@ -54,6 +54,7 @@ def rank_genes(
     rng: np.random.Generator,
     *,
     clusters_genes: bool,
+    device: torch.device,
 ) -> Ranking:
     """Rank the ``candidates`` (columns) of adjusted values, with the classes taking turns.
 
@@ -78,7 +79,7 @@ def rank_genes(
     z = ZScores(np.ascontiguousarray(centred / centred.std(axis=0), dtype=np.float32), *no_batches)
     clusters = np.zeros(len(shortlist), dtype=np.int64)
     if clusters_genes:
-        clusters = cluster_genes(z, "dec", None, rng, torch.device("cpu"))
+        clusters = cluster_genes(z, "dec", None, rng, device)
     scores = clearf_scores(z, classes, clusters, _EMBEDDING, rng)
     best = _in_turns(scores * reliability[shortlist], turns[shortlist])
     unscored = np.full(len(order) - len(shortlist), np.nan)

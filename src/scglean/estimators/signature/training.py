@@ -15,6 +15,7 @@ from scglean._matrix.errors import MatrixError
 from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import gene_sums, varies
 from scglean._scale.preparation import Preparation
+from scglean._torch.device import resolve_device
 from scglean.estimators.selection.candidates import canonical_order
 from scglean.estimators.selection.confounders import Confounders
 from scglean.estimators.selection.variability import by_variability
@@ -79,10 +80,15 @@ class _Fit:
 
 @serial_libraries()
 def train(
-    samples: Samples, n_genes: int | None, rng: np.random.Generator, other_sizes: Sequence[int] = ()
+    samples: Samples,
+    n_genes: int | None,
+    device: str,
+    rng: np.random.Generator,
+    other_sizes: Sequence[int] = (),
 ) -> Training:
     """Fit a signature of ``n_genes`` or of the best length, and those of any ``other_sizes``."""
     classes = samples.classes.codes
+    clustering_device = resolve_device(device, len(classes))
     genes, scale, values = _normalised(samples)
     faintness = _faintness(samples, genes)
     candidates = np.flatnonzero(samples.allowed[genes])
@@ -102,7 +108,14 @@ def train(
         variance = adjusted.var(axis=0)
         noise = platform_noise(variance, adjustment.site_variance) * faintness
         ranking = rank_genes(
-            adjusted, classes[rows], variance, noise, candidates, rng, clusters_genes=clusters_genes
+            adjusted,
+            classes[rows],
+            variance,
+            noise,
+            candidates,
+            rng,
+            clusters_genes=clusters_genes,
+            device=clustering_device,
         )
         tops = {size: ranking.genes[:size] for size in sizes}
         discriminants = {
