@@ -120,6 +120,7 @@ def test_antibodies_are_set_apart(folder):
     assert_array_equal(adata.obsm["other_features"].toarray().ravel(), [5, 6, 7, 8])
 
 
+@pytest.mark.filterwarnings("error::FutureWarning")
 def test_two_genomes_stand_side_by_side(save_h5):
     for name, rows in (("raw.h5", [0, 1, 2, 3]), ("filtered.h5", [3, 2])):
         save_h5(COUNTS[:, :2], name, CELLS, GENES[:2], genome="hg19")

@@ -19,14 +19,15 @@ def read_cell_ranger(path: Path) -> AnnData:
     """Read every feature. Version 2 has a matrix for each genome, and they are put side by side."""
     import scanpy as sc
 
+    read_10x_h5 = getattr(sc, "io", sc).read_10x_h5  # scanpy 1.13 moved it, and warns at the old place
     with explaining_damage(path):
         with h5py.File(path) as file:
             check_store_size(path, file)
             groups = _matrix_groups(path, file)
         if "matrix" in groups:
-            genomes = {"": sc.read_10x_h5(path, gex_only=False)}
+            genomes = {"": read_10x_h5(path, gex_only=False)}
         else:
-            genomes = {genome: sc.read_10x_h5(path, genome=genome) for genome in groups}
+            genomes = {genome: read_10x_h5(path, genome=genome) for genome in groups}
         for part in genomes.values():  # SciPy trusts the indices, and crashes on one that is out of range
             part.X.check_format()
     adata = _side_by_side(genomes)
