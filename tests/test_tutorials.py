@@ -29,11 +29,14 @@ def folder(tmp_path_factory):
 
 
 def write_panel_inputs(folder, rng):
-    """The bundled blood cells with enough other genes for a load, a base of 20, and ids for all."""
+    """The bundled blood cells with enough other genes for a load, a base of 20, ids, and random positions."""
     blood = sg.datasets.pbmc_counts()
     others = ad.AnnData(sparse.csr_matrix(rng.poisson(0.3, (blood.n_obs, 5300))), obs=blood.obs[[]])
     reference = ad.concat([blood, others], axis=1, merge="first")
     reference.write_h5ad(folder / "blood.h5ad")
+    blood.write_h5ad(folder / "breast_reference.h5ad")
+    blood.obsm["spatial"] = rng.random((blood.n_obs, 2))
+    blood.write_h5ad(folder / "breast_section.h5ad")
     (folder / "breast_panel.txt").write_text("\n".join(blood.var_names[:20]))
     symbols = [*blood.var_names, "COL1A1"]
     ids = [f"ENSG{number:011}" for number in range(len(symbols))]
