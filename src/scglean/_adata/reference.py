@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scglean._adata.labels import as_levels, read_classes
+from scglean._adata.labels import as_levels
 from scglean._adata.ranking import ranked_genes
 from scglean._adata.refit import recorded_genes, recorded_place
 from scglean._adata.results import read_result, result_groups, result_keys
@@ -20,6 +20,7 @@ from scglean._adata.tables import column
 from scglean._calls.messages import Argument, InputError, MissingResultError, Wording
 from scglean._genes.names import as_names
 from scglean._labels.classes import Classes
+from scglean._labels.levels import as_hierarchy
 from scglean.estimators.annotation import Parent
 
 #: Fewer shared genes are refused, unless they are at least half of a panel that was designed so small.
@@ -39,31 +40,38 @@ class Reference:
     source: Source
     key: str | None  #: of the selector whose genes are used; None for all genes
     levels: list[str]  #: the columns of labels, coarse to fine
-    classes: Classes  #: of the finest level
+    hierarchy: list[Classes]  #: of each level
     layer: str | None
     use_raw: bool
+
+    @property
+    def classes(self) -> Classes:
+        """The types of the finest level."""
+        return self.hierarchy[-1]
 
     def parents(self) -> list[Parent] | None:
         """Return the groups of the coarser levels, if there are any. A type goes with most of its cells."""
         if len(self.levels) == 1:
             return None
-        is_labelled = self.classes.codes >= 0
         parents: list[Parent] = []
-        for level in reversed(self.levels[:-1]):
-            groups = column(self.source.adata.obs, level, "groupby", "obs").to_numpy()
-            cells = pd.crosstab(self.classes.codes[is_labelled], groups[is_labelled])
-            types = cells.index.groupby(cells.idxmax(axis=1).astype(str))
-            parents += [(name, members.tolist()) for name, members in types.items()]
+        for level in reversed(self.hierarchy[:-1]):
+            is_labelled = (self.classes.codes >= 0) & (level.codes >= 0)
+            cells = pd.crosstab(self.classes.codes[is_labelled], level.codes[is_labelled])
+            types = cells.index.groupby(cells.idxmax(axis=1))
+            parents += [(level.names[code], members.tolist()) for code, members in types.items()]
         return parents
 
     def shared_genes(self, query: Source) -> tuple[np.ndarray, np.ndarray, list[str]]:
-        """Return the genes' columns here and in the query, and those of the panel that either lacks."""
+        """Return the genes' columns here and in the query, and those of the panel that the query lacks."""
         names, ours = self._wanted_genes()
         theirs = np.full(len(ours), -1)
         theirs[ours >= 0] = query.genes.locate(self.source.genes[ours[ours >= 0]])
         is_found = theirs >= 0
         self._check_shared(query, names, ours[ours >= 0], int(is_found.sum()))
-        missing = [] if self.key is None else names[~is_found].tolist()
+        # A gene that was ordered although the reference lacks it is of no use here, but is not missing.
+        is_measured = is_found.copy()
+        is_measured[ours < 0] = query.genes.find(names[ours < 0]) >= 0
+        missing = [] if self.key is None else names[~is_measured].tolist()
         return ours[is_found], theirs[is_found], missing
 
     def _wanted_genes(self) -> tuple[pd.Index, np.ndarray]:
@@ -124,7 +132,8 @@ def read_reference(
         gene_symbols = recorded_symbols
     source = read_one_side(reference, query, layer, bool(use_raw), gene_symbols, progress)
     levels = _default_levels(reference, selector) if groupby is None else as_levels(groupby)
-    return Reference(source, key, levels, read_classes(reference, levels[-1]), layer, bool(use_raw))
+    hierarchy = as_hierarchy({name: column(reference.obs, name, "groupby", "obs").array for name in levels})
+    return Reference(source, key, levels, hierarchy, layer, bool(use_raw))
 
 
 def read_one_side(

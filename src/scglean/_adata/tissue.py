@@ -22,7 +22,10 @@ def read_positions(adata: AnnData, spatial_key: str | None) -> np.ndarray | None
     remedy = "Pass ", Suggestion("spatial_key", None), " to do without positions."
     if spatial_key not in adata.obsm:
         raise InputError(Argument("spatial_key", spatial_key), " is not in obsm.", remedy=remedy)
-    positions = np.asarray(in_memory(adata.obsm[spatial_key]))
+    positions = in_memory(adata.obsm[spatial_key])
+    if isinstance(positions, pd.DataFrame) and all(map(pd.api.types.is_numeric_dtype, positions.dtypes)):
+        positions = positions.to_numpy(dtype=np.float64, na_value=np.nan)  # nullable columns give objects
+    positions = np.asarray(positions)
     if positions.shape[1:] not in ((2,), (3,)) or positions.dtype.kind not in "iuf":
         raise InputError(
             f"obsm[{spatial_key!r}] must hold two or three numbers for each cell.", remedy=remedy

@@ -141,7 +141,7 @@ def _no_resemblance(resemblance: float) -> InputError:
     )
     remedy = (
         "Use a reference of the query's tissue. Label the whole section or sample first, and take a subset "
-        "afterwards. If the query is whole and the tissue is right, pass ",
+        "afterwards. If the query is whole and the tissue is right, try coarser labels, or pass ",
         Suggestion("check_resemblance", False),
         ".",
     )

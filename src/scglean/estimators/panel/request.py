@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scglean._calls.messages import Argument, InputError
 from scglean._genes.families import FAMILIES, in_family, is_housekeeping
 from scglean._genes.names import GeneNames
 from scglean._labels.classes import Classes, as_classes
+from scglean._labels.levels import as_hierarchy
 
 ASSAYS = ("imaging", "sequencing")
 #: In molecules per 10,000. A real Xenium panel of 313 genes holds 80 to 560 in blood and pancreas.
@@ -76,15 +76,7 @@ class Labels:
     @classmethod
     def of(cls, levels: Mapping[str, Any], conditions: Mapping[str, Any]) -> "Labels":
         """Check columns of labels, given by their names in ``obs``. One at most is of conditions."""
-        classes: list[Classes] = []
-        for name, labels in levels.items():
-            if classes:
-                labels = _with_undivided(labels, classes[-1])
-            classes.append(as_classes(labels, f"obs[{name!r}]"))
-        sizes = [len(level.names) for level in classes]
-        if sizes != sorted(sizes):
-            problem = f" must go from coarse to fine, but its columns have {sizes} types."
-            raise InputError(Argument("groupby", list(levels)), problem, remedy="Put the coarsest first.")
+        classes = as_hierarchy(levels)
         states = (as_classes(labels, f"obs[{name!r}]") for name, labels in conditions.items())
         return cls(classes, next(states, None))
 
@@ -125,16 +117,3 @@ class States:
         """The (n_pairs, 2) states that are of one type."""
         types = np.array(self.types)
         return np.argwhere(np.triu(types[:, None] == types, 1))
-
-
-def _with_undivided(labels: Any, coarser: Classes) -> pd.Categorical:
-    """Make each coarser class that has no finer label at all a class of the finer level too."""
-    labels = pd.Categorical(labels)
-    undivided = np.setdiff1d(coarser.codes, [-1, *np.unique(coarser.codes[labels.codes >= 0])])
-    if len(undivided):
-        labels = labels.rename_categories(str)
-    for code in undivided:
-        name = coarser.names[code]
-        labels = labels.set_categories(labels.categories.union([name], sort=False))
-        labels[coarser.codes == code] = name
-    return labels
