@@ -150,8 +150,8 @@ def _remove_result(adata: AnnData, key: str, kept: Mapping[str, Mapping[str, Any
         for name in names:
             if name in entries and name not in kept.get(slot, ()):
                 del entries[name]
-    if key in kept.get("obs", ()):  # what scanpy derived from the old labels
-        for derived in (f"{key}_colors", f"dendrogram_{key}", f"{key}_sizes"):
+    for name in kept.get("obs", ()):  # what scanpy derived from the old labels
+        for derived in (f"{name}_colors", f"dendrogram_{name}", f"{name}_sizes"):
             adata.uns.pop(derived, None)
 
 

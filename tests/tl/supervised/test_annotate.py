@@ -253,3 +253,39 @@ def test_a_sample_is_mapped_on_to_clusters(cells, make_cells):
     query = make_cells(seed=5)
     sg.tl.annotate(query, cells, groupby="fssc")
     assert adjusted_rand_score(query.obs["type"], query.obs["predicted"]) > 0.95
+
+
+def test_a_class_without_subtypes_is_a_label_too(cells, query):
+    cells.obs["class"] = cells.obs["type"].map({"a": "ab", "b": "ab", "c": "c", "d": "d"})
+    cells.obs["subtype"] = cells.obs["type"].where(cells.obs["class"] != "d")
+    sg.tl.annotate(query, cells, groupby=["class", "subtype"])
+    assert accuracy(query) > 0.95
+    with pytest.raises(ValueError, match="from coarse to fine"):
+        sg.tl.annotate(query, cells, groupby=["type", "class"])
+
+
+def test_an_ordered_gene_that_the_reference_lacks_is_missing_only_if_the_query_lacks_it(cells, query):
+    with pytest.warns(UserWarning, match="They are kept"):
+        sg.tl.design_panel(cells, 30, groupby="type", assay="sequencing", include=["COL1A1", "EPCAM"])
+    query = ad.concat(
+        [query, ad.AnnData(np.ones((query.n_obs, 1)), query.obs[[]], {"var_names": ["EPCAM"]})], axis=1
+    )
+    with pytest.warns(UserWarning, match="1 of the panel's genes were not measured"):
+        sg.tl.annotate(query, cells)
+    assert query.uns["predicted"]["missing"] == ["COL1A1"]
+
+
+def test_positions_can_be_a_table_of_nullable_numbers(reference, query):
+    positions = np.random.default_rng(0).random((query.n_obs, 2))
+    positions[0] = np.nan
+    query.obsm["spatial"] = positions
+    expected = sg.tl.annotate(query, reference, copy=True).obs
+    query.obsm["spatial"] = pd.DataFrame(positions, query.obs_names, ["x", "y"]).convert_dtypes()
+    pd.testing.assert_frame_equal(sg.tl.annotate(query, reference, copy=True).obs, expected)
+
+
+def test_a_rerun_drops_the_colours_of_the_old_parents(reference, query):
+    sg.tl.annotate(query, reference)
+    query.uns["predicted_coarse_colors"] = ["red"] * len(query.obs["predicted_coarse"].cat.categories)
+    sg.tl.annotate(query, reference)
+    assert "predicted_coarse_colors" not in query.uns
