@@ -9,6 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from scglean._adata.gene_arguments import listed_columns, read_include_exclude, read_mask
+from scglean._adata.labels import as_levels
 from scglean._adata.source import Source
 from scglean._adata.tables import column
 from scglean._calls.arguments import check_choice, check_count
@@ -27,19 +28,17 @@ class Missing:
     include: list[str]
 
 
-def as_levels(groupby: str | Sequence[str] | None) -> str | list[str] | None:
+def stored_groupby(groupby: str | Sequence[str] | None) -> str | list[str] | None:
     """Return ``groupby`` as it is stored: a list only if it has several levels."""
-    if groupby is None or np.isscalar(groupby):
-        return groupby  # type: ignore[return-value]
-    levels = list(groupby)
-    if not levels or len(set(levels)) < len(levels):
-        raise InputError(Argument("groupby", levels), " must name at least one column, and none twice.")
+    if groupby is None:
+        return None
+    levels = as_levels(groupby)
     return levels if len(levels) > 1 else levels[0]
 
 
 def read_labels(adata: AnnData, groupby: str | list[str] | None, condition_key: str | None) -> Labels:
     """Return the types at each level of ``groupby``, and the conditions."""
-    levels = groupby if isinstance(groupby, list) else [] if groupby is None else [groupby]
+    levels = [] if groupby is None else as_levels(groupby)
     conditions = [] if condition_key is None else [condition_key]
     if condition_key in levels:
         problem = Argument("condition_key", condition_key), " is a column of ", Argument("groupby"), " too."

@@ -99,6 +99,14 @@ def _warn(source: Source, panel: Panel, constraints: Constraints) -> None:
             is_recorded=True,
         )
         warnings.warn(warning, stacklevel=5)
+    if constraints.is_imaging and not source.genes.has_symbols:
+        warning = InputWarning(
+            f"The genes have only ids such as {source.names[0]!r}, so ribosomal, mitochondrial and other "
+            "nuisance genes are not recognised, and may be in the panel.",
+            remedy=("Add a column of symbols to var, and pass it as ", Argument("gene_symbols"), "."),
+            is_recorded=True,
+        )
+        warnings.warn(warning, stacklevel=5)
     too_abundant = source.names[panel.ranking[panel.details["role"] == "too abundant"]].tolist()
     if too_abundant:
         more = f" and {len(too_abundant) - _MAX_NAMED} more" if len(too_abundant) > _MAX_NAMED else ""

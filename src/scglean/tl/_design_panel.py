@@ -37,6 +37,7 @@ def design_panel(
     check_counts: bool = True,
     key_added: str = "panel",
     progress: bool = True,
+    device: str = "auto",
     random_state: int | None = 0,
     copy: bool = False,
 ) -> AnnData | None:
@@ -99,6 +100,9 @@ def design_panel(
         The key of the result in ``uns``, and the prefix of its columns.
     progress
         Whether to show progress bars for long work.
+    device
+        Where FSSC trains without ``groupby``: ``"cpu"``, ``"cuda"`` or ``"mps"``. The default is that of
+        :func:`scglean.tl.fssc`.
     random_state
         The seed for sampling cells and for FSSC.
     copy
@@ -137,7 +141,7 @@ def design_panel(
     >>> sg.tl.design_panel(ref, 100, groupby="cell_type", base="gene_panel.json", batch_key="donor")
     >>> sg.get.order_sheet(ref, vendor="xenium").to_csv("order.csv", index=False)
     """
-    from scglean._adata.panel_request import as_levels, read_constraints, read_labels
+    from scglean._adata.panel_request import read_constraints, read_labels, stored_groupby
     from scglean._adata.panel_result import write_panel
     from scglean._io.base_panel import read_base
     from scglean.estimators.panel import design_panel as design_on_arrays
@@ -145,10 +149,10 @@ def design_panel(
     check_destination(adata, key_added, copy=copy)
     reading: dict[str, Any] = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
     source = read_source(adata, **reading, progress=progress)
-    settings: dict[str, Any] = {"check_counts": check_counts, "random_state": random_state}
+    settings: dict[str, Any] = {"check_counts": check_counts, "device": device, "random_state": random_state}
     params = {
         "n_genes": n_genes,
-        "groupby": as_levels(groupby),
+        "groupby": stored_groupby(groupby),
         "assay": assay,
         "max_load": max_load,
         "condition_key": condition_key,

@@ -2,10 +2,12 @@ import re
 
 import anndata as ad
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 import scglean as sg
+from scglean._matrix.summary import summarise
 from scglean.estimators.panel.budget import Budget
 
 
@@ -202,3 +204,30 @@ def test_bad_arguments(tissue, options, message):
     with pytest.raises(ValueError, match=message):
         design(tissue, 10, **options)
     assert not tissue.uns
+
+
+def test_fssc_trains_on_the_device_and_a_refit_does_without_it(tissue, monkeypatch):
+    devices = []
+
+    def fit(model, matrix, batches):
+        """Stands in for the training: the clusters are whether a cell has a marker of T cells."""
+        devices.append(model.device)
+        model.labels_ = (
+            summarise(matrix, np.random.default_rng(0), tissue.n_obs).sample[:, [0]].toarray().ravel() > 2
+        )
+        model.ranking_ = np.arange(10)
+
+    monkeypatch.setattr("scglean.estimators.fssc.FSSC.fit", fit)
+    tissue = tissue[:, :100].copy()
+    sg.tl.design_panel(tissue, 5, assay="sequencing", device="cuda:99")
+    assert tissue.uns["panel"]["params"]["device"] == "cuda:99"
+    options = {"selectors": ["panel"], "n_genes": 5, "n_folds": 2, "n_repeats": 1}
+    sg.tl.evaluate(tissue, "class", **options)
+    assert devices[0] == "cuda:99"
+    assert set(devices[1:]) == {"auto"}
+
+
+def test_ids_without_symbols_are_said_to_hide_the_nuisance_genes(tissue):
+    tissue.var = pd.DataFrame(index=tissue.var["gene_ids"].to_numpy())
+    with pytest.warns(UserWarning, match="nuisance genes are not recognised"):
+        sg.tl.design_panel(tissue, 5, groupby="class")

@@ -159,3 +159,16 @@ def test_a_gene_of_the_base_is_not_ordered_again_unnoticed(tissue, designable):
     sg.tl.design_panel(tissue, 3, groupby="subtype", base=["M_0", "NEWER"], include="T_0")
     with pytest.warns(UserWarning, match=r"\['NEWER'\] would be ordered twice"):
         sg.get.order_sheet(tissue, designable=designable)
+
+
+def test_the_vendors_list_is_not_taken_for_a_test_of_the_labels(tissue, tmp_path, monkeypatch):
+    """Of the genes that tell nothing, a real list keeps those that are expressed."""
+    monkeypatch.chdir(tmp_path)
+    tissue = tissue[tissue.obs["subtype"].isin(["T8", "B2"]), :1000].copy()
+    tissue.X = tissue.X.multiply(np.arange(1000) < 700).tocsr()
+    tissue.write_h5ad("tissue.h5ad")
+    Path("designable.txt").write_text("\n".join(tissue.var_names[:700]))
+    line = "panel tissue.h5ad --groupby class --n-genes 5 --designable designable.txt --n-folds 2 -o out"
+    done = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    assert "evaluation" in ad.read_h5ad("out/result.h5ad").uns

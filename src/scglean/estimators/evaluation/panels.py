@@ -119,6 +119,14 @@ def _design(run: SelectorRun, n_genes: int) -> Panel:
         run.batches,
         replace(constraints, is_budget_firm=False),
         check_counts=params.get("check_counts", True),
+        device="auto" if levels else _device_here(params.get("device", "auto")),
         random_state=params.get("random_state", 0),
         progress=False,
     )
+
+
+def _device_here(name: str) -> str:
+    """The run may come from a machine with another device."""
+    from scglean._torch.device import device_names  # loads torch, which a labelled reference does not need
+
+    return name if name in device_names() else "auto"

@@ -66,6 +66,7 @@ def design_panel(
     constraints: Constraints,
     *,
     check_counts: bool,
+    device: str,
     random_state: int,
     progress: bool,
 ) -> Panel:
@@ -81,7 +82,7 @@ def design_panel(
 
     favour = None
     if not labels.levels:
-        clusters, favour = _cluster(matrix, batches, check_counts, random_state, progress)
+        clusters, favour = _cluster(matrix, batches, check_counts, device, random_state, progress)
         labels = replace(labels, levels=[clusters])
     elif batches is not None:
         labels.types.require_crossed(batches)
@@ -100,7 +101,12 @@ def design_panel(
 
 
 def _cluster(
-    matrix: Matrix, batches: np.ndarray | None, check_counts: bool, random_state: int, progress: bool
+    matrix: Matrix,
+    batches: np.ndarray | None,
+    check_counts: bool,
+    device: str,
+    random_state: int,
+    progress: bool,
 ) -> tuple[Classes, np.ndarray]:
     """Return FSSC's clusters, and its factor on each gene's gain.
 
@@ -108,7 +114,7 @@ def _cluster(
     """
     from scglean.estimators.fssc import FSSC  # loads torch, which a labelled reference does not need
 
-    model = FSSC(random_state=random_state, progress=progress, check_counts=check_counts)
+    model = FSSC(device=device, random_state=random_state, progress=progress, check_counts=check_counts)
     model.fit(matrix, batches=batches)
     names, codes = np.unique(model.labels_, return_inverse=True)
     if len(names) == 1:
