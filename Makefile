@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+TORCH ?= 2.13.0
 BIN := $(VENV)/bin
 
 .PHONY: demo docs test
@@ -17,8 +18,7 @@ test: docs
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-# torch is pinned to the oldest release that the package supports, so that it stays tested.
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[test]"
+	$(BIN)/pip install --quiet torch==$(TORCH) --editable ".[test]"
 	touch $@

@@ -20,7 +20,7 @@ Out = Annotated[Path, Option("--out", "-o", metavar="FOLDER", help="Where the ou
 Force = Annotated[bool, Option("--force", help="Replace the outputs of an earlier run.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print warnings and errors only.")]
 RandomState = Annotated[int, Option(min=0, metavar="N", help="The seed.")]
-Device = Annotated[str, Option(help="cpu, cuda or mps; auto takes an accelerator if there is one.")]
+Device = Annotated[str, Option(help="cpu, cuda or mps; auto takes CUDA where that is faster.")]
 Schedule = Annotated[Literal["fast", "paper"], Option(help="The paper's takes far longer.")]
 
 Layer = Annotated[str | None, Option(metavar="NAME", help="Read this layer, not X.")]

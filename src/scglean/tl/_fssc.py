@@ -99,7 +99,8 @@ def fssc(
         The key of the result in ``uns``, and the name or prefix of its columns. By default it is
         ``"fssc"``, or ``"fssc_R"`` with ``restrict_to``.
     device
-        Where to train: ``"cpu"``, ``"cuda"`` or ``"mps"``. By default it is a GPU if there is one.
+        Where to train: ``"cpu"``, ``"cuda"`` or ``"mps"``. By default it is a CUDA card if there is
+        one that torch supports, for 4,000 cells or more.
     random_state
         The seed for the sample of cells, the network and the tree.
     progress
