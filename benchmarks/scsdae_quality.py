@@ -60,16 +60,17 @@ def ablation():
 
     fast = SCHEDULES["fast"]
     unregularised = replace(fast, weight_decay=0.0, hidden_dropout=0.0)
-    tuning_alone = replace(fast, pretraining_steps=0, tuning_steps=fast.pretraining_steps + fast.tuning_steps)
+    pretrained = replace(fast, principal_start=False, pretraining_steps=100)
     variants = {
         "default": {},
-        "dropout for thinning": {"schedule": replace(fast, noise="dropout", damping=1.0)},
-        "the paper's loss, α = 1": {"schedule": replace(fast, loss="sparsity", weight_decay=0.0)},
+        "dropout for thinning": {"schedule": replace(pretrained, noise="dropout", damping=1.0)},
+        "the paper's loss, α = 1": {"schedule": replace(pretrained, loss="sparsity", weight_decay=0.0)},
         "α = 0": {"alpha": 0},
         "no weight decay or hidden dropout": {"schedule": unregularised},
         "nor a chosen stopping point": {"schedule": replace(unregularised, stop_early=False)},
         "no damping": {"schedule": replace(fast, damping=1.0)},
-        "no pretraining": {"schedule": tuning_alone},
+        "pretraining for the principal axes": {"schedule": pretrained},
+        "a random start": {"schedule": replace(fast, principal_start=False)},
     }
     rows = []
     for name in ABLATION_SETS:

@@ -213,3 +213,18 @@ def test_a_step_sends_no_cells_to_the_device(simulated, counts):
         for_few, for_many = bytes_sent(2), bytes_sent(4)
     n_more_steps = 20 + 2 * 25  # there are fewer than 25 rounds
     assert 0 < for_many - for_few <= n_more_steps * 2 * 8 * FAST.batch_size  # a row and a start for each cell
+
+
+def test_a_step_of_imputation_sends_nothing_as_wide_as_the_genes(simulated, counts):
+    schedule = replace(SCHEDULES["fast"], widths=(8, 4), batch_size=32)
+
+    def bytes_sent(n_steps):
+        before = simulated.n_bytes_sent
+        steps = replace(schedule, tuning_steps=n_steps)
+        sg.SDAE(schedule=steps, fallback=False).fit(counts)
+        return simulated.n_bytes_sent - before
+
+    with simulated:
+        for_few, for_many = bytes_sent(10), bytes_sent(30)
+    per_cell = 2 * 8 + 4 * schedule.widths[0]  # a row, a start and the mask of the hidden layer
+    assert 0 < for_many - for_few <= 20 * schedule.batch_size * per_cell

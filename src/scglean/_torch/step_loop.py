@@ -36,10 +36,10 @@ def decay(progress: float) -> float:
     return min(1.0, _LAST_LEARNING_RATE + 1 - progress)
 
 
-def warm_up_and_decay(progress: float) -> float:
+def warm_up_and_decay(progress: float, decay_share: float = _DECAY_SHARE) -> float:
     """Return the share of the full learning rate to use when ``progress``, from 0 to 1, has been made."""
     rising = _FIRST_LEARNING_RATE + progress / _WARM_UP_SHARE
-    falling = _LAST_LEARNING_RATE + (1 - progress) / _DECAY_SHARE
+    falling = _LAST_LEARNING_RATE + (1 - progress) / decay_share
     return min(1.0, rising, falling)
 
 

@@ -39,6 +39,17 @@ def values(model, counts):
     return model.transform(counts, batches=DONORS).toarray()
 
 
+def test_the_number_of_threads_changes_nothing(counts, monkeypatch):
+    monkeypatch.setattr("scglean.estimators.sdae.imputer._MAX_DENSE_ENTRIES", 100 * 130)
+    monkeypatch.setattr("scglean._matrix.storage.BLOCK_ENTRIES", 300 * 130)
+    results = []
+    for n_threads in (1, 3):
+        for module in ("_calls.threads", "estimators.sdae.fit_bounds"):
+            monkeypatch.setattr(f"scglean.{module}.n_threads", lambda n=n_threads: n)
+        results.append(sg.SDAE(fallback=False).fit_transform(counts, batches=DONORS).toarray())
+    assert_array_equal(*results)
+
+
 def test_new_cells_come_closer_to_their_true_levels(values, counts, truth):
     factors = counts.sum(1, keepdims=True) / np.median(counts[:N_FITTED].sum(1))
     errors = [np.abs(x - np.log1p(truth / factors))[N_FITTED:] for x in (values, np.log1p(counts / factors))]

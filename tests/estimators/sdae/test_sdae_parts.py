@@ -1,18 +1,21 @@
 """The parts of scSDAE, each against something independent."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn.decomposition import PCA
 
 from scglean._matrix.cells import Cells
 from scglean.estimators.sdae.network import StackedAutoencoder
 from scglean.estimators.sdae.posterior import Prior, fit_dispersion
 from scglean.estimators.sdae.schedule import SCHEDULES
 from scglean.estimators.sdae.self_check import MAX_CHECKED_CELLS, hold_out
+from scglean.estimators.sdae.start import start_from_principal_axes
 from scglean.estimators.sdae.training import Training
 
 
@@ -82,3 +85,22 @@ def test_the_papers_network_has_the_authors_widths_and_input():
     assert_allclose(
         run.network.encoder.standardise(run.cells), np.log1p(run.cells.counts.toarray()), rtol=1e-6
     )
+
+
+@pytest.mark.parametrize("widths", [(16, 4), (16, 10, 4)])
+def test_the_start_takes_the_principal_components_through_the_bottleneck(widths):
+    rng = np.random.default_rng(0)
+    cells = as_cells(rng.poisson(np.exp(1 + rng.normal(0, 0.4, (300, 3)) @ rng.normal(size=(3, 60)))))
+    schedule = replace(SCHEDULES["fast"], widths=widths)
+    network = StackedAutoencoder.random(schedule, cells, 1, rng, torch.device("cpu"))
+    for layer in (network.encoder.network, network.decoder.network, *chain(*network.inner)):
+        layer.weights[0].detach().zero_()
+    start_from_principal_axes(network, cells, rng)
+
+    z_scores = network.encoder.standardise(cells).numpy()
+    latent, rates = network.predict(cells)
+    pca = PCA(3, svd_solver="full")
+    components = pca.fit_transform(z_scores)
+    assert np.abs(np.corrcoef(latent.numpy().T, components.T)[:3, 4:].diagonal()).min() > 0.999
+    log_ratios = rates.log() - rates.log().mean(0)
+    assert np.corrcoef(log_ratios.numpy().ravel(), pca.inverse_transform(components).ravel())[0, 1] > 0.95

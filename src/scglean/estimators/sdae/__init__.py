@@ -3,8 +3,8 @@
 ``estimator`` runs the steps of a fit, in this order:
 
 1. ``inputs`` samples the cells to train on, and chooses the genes to impute.
-2. ``denoiser`` holds molecules out (``self_check``), trains the ``network`` by a ``schedule``
-   (``training``), and fits the ``posterior`` that combines its output with each count.
+2. ``denoiser`` holds molecules out (``self_check``), gives the ``network`` a ``start``, trains it by
+   a ``schedule`` (``training``), and fits the ``posterior`` that combines its output with each count.
 3. ``fit_bounds`` finds the genes that a donor or condition lacks, by the rule in ``bounds``.
 4. ``self_check`` decides whether anything is imputed.
 

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from scglean._calls.threads import serial_libraries
+from scglean._calls.threads import side_by_side
 from scglean._matrix.cells import Cells
 from scglean._torch.device import CPU, to_array, to_indices, to_tensor
 from scglean.estimators.metrics.held_out import constant_fill
@@ -18,6 +18,7 @@ from scglean.estimators.sdae.network import StackedAutoencoder, average_rates
 from scglean.estimators.sdae.posterior import Prior, fit_dispersion
 from scglean.estimators.sdae.schedule import Schedule
 from scglean.estimators.sdae.self_check import CheckedEstimates, HeldOutScores, SelfCheck, hold_out
+from scglean.estimators.sdae.start import start_from_principal_axes
 from scglean.estimators.sdae.training import Training
 
 #: What ``alpha="auto"`` chooses from. At 1 a count has the weight that Bayes' rule gives it. Less
@@ -69,7 +70,6 @@ class Denoiser:
         return latent, prior.posterior_mean(counts, self.alpha)
 
 
-@serial_libraries()
 def fit_denoiser(
     cells: Cells,
     n_batches: int,
@@ -95,6 +95,8 @@ def fit_denoiser(
     # Train the network.
     schedule = schedule.for_cells(len(cells))
     network = StackedAutoencoder.random(schedule, cells, n_batches, rng, device)
+    if schedule.principal_start:
+        start_from_principal_axes(network, cells, rng)
     training = Training(network, cells, schedule, 1.0 if alpha is None else alpha, rng, on_step)
 
     def gain_of_network() -> float:
@@ -108,14 +110,26 @@ def fit_denoiser(
     # Fit the posterior: around the average cell as a baseline, and around the network's output.
     first_cells = cells[:_MAX_DISPERSION_CELLS]
     first_average = average[to_indices(first_cells.batches, device)]
-    _, _, independent = _fit_posterior(first_average, first_average, first_cells, check, None, rng)
-    if network.log_link:
+    network_rng, baseline_rng = rng.spawn(2)
+
+    def around_network() -> tuple[Tensor, float, Tensor]:
+        if not network.log_link:
+            plain = Denoiser(network, average, torch.ones_like(average[0]), training.alpha)
+            return plain.dispersion, plain.alpha, plain(check.seen)[1]
         _, rates = network.predict(first_cells)
-        dispersion, alpha, estimate = _fit_posterior(rates, first_average, first_cells, check, alpha, rng)
-        denoiser = Denoiser(network, average, dispersion, alpha)
-    else:
-        denoiser = Denoiser(network, average, torch.ones_like(average[0]), training.alpha)
-        _, estimate = denoiser(check.seen)
+        return _fit_posterior(rates, first_average, first_cells, check, alpha, network_rng)
+
+    def around_average() -> tuple[Tensor, float, Tensor]:
+        return _fit_posterior(first_average, first_average, first_cells, check, None, baseline_rng)
+
+    # A GPU runs one after the other anyway, on the caller's stream.
+    fits = (
+        side_by_side(around_network, around_average)
+        if device == CPU
+        else (around_network(), around_average())
+    )
+    (dispersion, chosen_alpha, estimate), (_, _, independent) = fits
+    denoiser = Denoiser(network, average, dispersion, chosen_alpha)
 
     # Score the estimates.
     constant = to_tensor(constant_fill(to_array(check.counts), check.expected), device)

@@ -16,6 +16,7 @@ from scglean._calls.arguments import check_choice, seeded
 from scglean._calls.entry_point import check_parameters
 from scglean._calls.messages import Argument, InputError, InputWarning, Suggestion
 from scglean._calls.progress import progress_bar
+from scglean._calls.threads import serial_libraries
 from scglean._calls.torch_state import default_torch_state
 from scglean._genes.fitted import FittedGenes, names_of
 from scglean._labels.batches import batch_codes
@@ -120,6 +121,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         self.progress = progress
 
     @default_torch_state()
+    @serial_libraries()
     def fit(
         self,
         X: Any,
@@ -199,7 +201,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         unbeaten = unbeaten_baselines(scores.self_check)
         if unbeaten:
             falls_back = self.schedule != "paper" if self.fallback == "auto" else bool(self.fallback)
-            warnings.warn(_failed_self_check(unbeaten, falls_back=falls_back), stacklevel=3)
+            warnings.warn(_failed_self_check(unbeaten, falls_back=falls_back), stacklevel=4)
             if falls_back:
                 imputer = dataclasses.replace(imputer, replace="nothing")
 
@@ -211,6 +213,7 @@ class SDAE(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type
         return self
 
     @default_torch_state()
+    @serial_libraries()
     def transform(
         self, X: Any, *, batches: np.ndarray | None = None, samples: Any = None, gene_names: Any = None
     ) -> sparse.csr_matrix:

@@ -3,7 +3,7 @@
 ``bounds`` has the rule, and says what a level and a fill are.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -12,7 +12,9 @@ import pandas as pd
 from scipy import sparse
 
 from scglean._calls.messages import InputError
+from scglean._calls.threads import in_parallel, n_threads
 from scglean._matrix.matrix import Matrix
+from scglean._matrix.storage import spans
 from scglean._torch.device import to_array
 from scglean.estimators.sdae.bounds import CellBounds, CellTerms, LevelTotals
 from scglean.estimators.sdae.imputer import Imputer
@@ -139,12 +141,20 @@ def _total_levels(
     n_genes = len(imputer.columns)
     totals = {name: LevelTotals.zeros(len(labels.categories), n_genes) for name, labels in levels.items()}
     for block_rows, block in matrix.blocks():
-        for part in imputer.dense_spans(block):
-            rows = slice(block_rows.start + part.start, block_rows.start + part.stop)
-            terms, weights = _cell_terms(imputer, block[part], batches[rows])
+        for part, (terms, weights) in _terms_of_spans(imputer, block, batches[block_rows]):
             for name, labels in levels.items():
-                totals[name].add(labels.codes[rows], terms, weights)
+                totals[name].add(labels.codes[block_rows][part], terms, weights)
     return totals
+
+
+def _terms_of_spans(
+    imputer: Imputer, block: sparse.csr_array, batches: np.ndarray
+) -> Iterator[tuple[slice, tuple[CellTerms, np.ndarray]]]:
+    """Yield each dense span of a block, with its :func:`_cell_terms`. Each thread holds one at a time."""
+    parts = imputer.dense_spans(block)
+    for some in spans(len(parts), n_threads()):
+        terms = in_parallel(lambda part: _cell_terms(imputer, block[part], batches[part]), parts[some])
+        yield from zip(parts[some], terms, strict=True)
 
 
 def _cell_terms(

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from scglean._calls.threads import serial_libraries
 from scglean._matrix.cells import Cells
 from scglean._matrix.matrix import per_entry
 from scglean._matrix.moments import row_totals
@@ -89,15 +91,17 @@ class Imputer:
             values[rows, observed.indices] = observed.data
         return ImputedBlock(values, self.units.observed(block, divisors), to_array(latent))
 
+    @serial_libraries()  # a pass calls this in threads of its own
     def embed(self, block: sparse.csr_array, batches: np.ndarray) -> np.ndarray:
         """Return the latent points alone, which cost much less than the values."""
         cells, _, _ = self.network_input(block, batches)
         return to_array(self.denoiser.network.embed(cells))
 
     def dense_spans(self, block: sparse.csr_array) -> list[slice]:
-        """Split a block's rows into those that are made dense together."""
-        n_rows = max(1, _MAX_DENSE_ENTRIES // len(self.columns))
-        return spans(block.shape[0], n_rows)
+        """Split a block's rows into those that are made dense together, in equal shares for the threads."""
+        n_rows = block.shape[0]
+        n_spans = ceil(n_rows * len(self.columns) / _MAX_DENSE_ENTRIES)
+        return spans(n_rows, ceil(n_rows / n_spans))
 
     def network_input(
         self, block: sparse.csr_array, batches: np.ndarray

@@ -117,6 +117,12 @@ class StackedAutoencoder:
         """The device that holds the weights."""
         return self.encoder.scale.device
 
+    @property
+    def widths(self) -> list[int]:
+        """The widths of the encoder's layers, with the bottleneck last."""
+        layers = [self.encoder.network, *(pair.encoder for pair in self.inner)]
+        return [layer.weights[0].shape[1] for layer in layers]
+
     def outer_parameters(self) -> list[Tensor]:
         """Return the trainable tensors of the two layers that touch the genes."""
         return self.encoder.parameters() + self.decoder.parameters()

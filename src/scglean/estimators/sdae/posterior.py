@@ -36,7 +36,7 @@ MIN_COUNT_WEIGHT = 0.15
 
 # Each gene has one dispersion to fit, so a few large steps with a short memory of gradients are enough.
 _N_STEPS = 40
-_BATCH_SIZE = 256
+_BATCH_SIZE = 128
 _LEARNING_RATE = 0.2
 _BETA2 = 0.9
 _INITIAL_LOG_DISPERSION = -1.0

@@ -1,7 +1,7 @@
 """The pass that imputes every cell of a matrix, as a sparse layer, a dense block or a lazy layer."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from scglean._calls.messages import InputError
+from scglean._calls.threads import side_by_side
 from scglean._calls.torch_state import default_torch_state
 from scglean._matrix.assembly import RowStack, overlay
 from scglean._matrix.matrix import Matrix
@@ -20,6 +21,9 @@ from scglean.estimators.sdae.inputs import match_batches
 
 if TYPE_CHECKING:
     from scglean.estimators.sdae.estimator import SDAE
+
+#: Puts the values of some cells into the form that the result has.
+Arrangement = Callable[[ImputedBlock], Any]
 
 
 class Layout:
@@ -92,24 +96,22 @@ class ResultsPass:
     def layer(self, matrix: Matrix) -> tuple[sparse.csr_matrix, np.ndarray]:
         """Impute into a sparse matrix of all genes."""
         layer = RowStack(self.layout.n_columns)
-        latent = []
-        for part in self._impute_matrix(matrix):
-            layer.append(self.layout.lay_out(part))
-            latent.append(part.latent)
-        return layer.matrix(), np.concatenate(latent)
+        latent = self._impute_matrix(matrix, self.layout.lay_out, layer.append)
+        return layer.matrix(), latent
 
     def dense_block(self, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
         """Impute into a dense array of the imputed genes alone, in the order that the layer has them."""
         order = np.argsort(self.layout.imputed_columns)
         values = np.empty((matrix.shape[0], len(order)), dtype=np.float32)
-        latent = []
         start = 0
-        for part in self._impute_matrix(matrix):
-            stop = start + len(part.values)
-            values[start:stop] = part.values.take(order, axis=1)
-            latent.append(part.latent)
-            start = stop
-        return values, np.concatenate(latent)
+
+        def store(rows: np.ndarray) -> None:
+            nonlocal start
+            values[start : start + len(rows)] = rows
+            start += len(rows)
+
+        latent = self._impute_matrix(matrix, lambda part: part.values.take(order, axis=1), store)
+        return values, latent
 
     def lazy_layer(self, matrix: Matrix, matrix_later: Matrix) -> tuple[Any, np.ndarray]:
         """Return the :meth:`layer` as a Dask array, which reads ``matrix_later`` when it is computed.
@@ -125,16 +127,34 @@ class ResultsPass:
         layer = matrix_later.lazy(partial(self._rows_of_lazy_layer, checksums), self.layout.n_columns)
         return layer, np.concatenate(latent)
 
-    def _impute_matrix(self, matrix: Matrix) -> Iterator[ImputedBlock]:
-        for rows, block in matrix.blocks():
-            yield from self._impute_block(rows, block)
+    def _impute_matrix(
+        self, matrix: Matrix, arrange: Arrangement, store: Callable[[Any], None]
+    ) -> np.ndarray:
+        """Give ``store`` the arranged values of a few cells at a time, in order. Return the latent points."""
+        latent = []
+        waiting: list[tuple[Any, np.ndarray]] = []
 
-    def _impute_block(self, rows: slice, block: sparse.csr_array) -> Iterator[ImputedBlock]:
-        """Impute the matrix's ``rows``, a few at a time."""
+        def store_waiting() -> None:
+            for values, points in waiting:
+                store(values)
+                latent.append(points)
+
+        # New memory is slow to fill, so one block is stored while the next is imputed.
+        for rows, block in matrix.blocks():
+            _, *waiting = side_by_side(store_waiting, *self._steps(rows, block, arrange))
+        store_waiting()
+        return np.concatenate(latent)
+
+    def _steps(self, rows: slice, block: sparse.csr_array, arrange: Arrangement) -> list[Callable[[], Any]]:
+        """Split the matrix's ``rows`` into steps, each of which gives arranged values and latent points."""
         batches = self.batches[rows]
         bounds = self.bounds[rows]
-        for part in self.imputer.dense_spans(block):
-            yield self.imputer.impute(block[part], batches[part], self.gene_columns, bounds[part])
+
+        def impute(part: slice) -> tuple[Any, np.ndarray]:
+            imputed = self.imputer.impute(block[part], batches[part], self.gene_columns, bounds[part])
+            return arrange(imputed), imputed.latent
+
+        return [partial(impute, part) for part in self.imputer.dense_spans(block)]
 
     def _checksum_and_embed(self, rows: slice, block: sparse.csr_array) -> tuple[int, int, np.ndarray]:
         genes = block if self.gene_columns is None else block[:, self.gene_columns]
@@ -146,8 +166,8 @@ class ResultsPass:
         if _checksum(block) != checksums.get(rows.start):
             raise matrix_changed()
         with default_torch_state():  # this runs after the public call has returned
-            parts = [self.layout.lay_out(part) for part in self._impute_block(rows, block)]
-        return sparse.vstack(parts, format="csr")
+            parts = side_by_side(*self._steps(rows, block, self.layout.lay_out))
+        return sparse.vstack([values for values, _ in parts], format="csr")
 
 
 def matrix_changed() -> InputError:

@@ -27,7 +27,9 @@ class Schedule:
     batch_size: int
     #: Adam's learning rate, or its peak with ``anneal``.
     learning_rate: float
-    #: Whether the learning rate warms up at the start of each stage, and decays at its end.
+    #: Whether the network starts from the principal axes of the cells, and not from random weights alone.
+    principal_start: bool = False
+    #: Whether the learning rate warms up at the start of each stage, and decays over most of it.
     anneal: bool = False
     #: Whether to keep the weights that predicted the held-out molecules best, and not the last ones.
     stop_early: bool = False
@@ -37,6 +39,7 @@ class Schedule:
     weight_decay: float = 0.0
     #: What the trained network's input is multiplied by. It learned from halved cells, in which a single
     #: count at the median depth averages ½ log 3, or 0.8 of the log 2 that it is in a whole cell.
+    #: Larger counts lose less.
     damping: float = 1.0
     #: The smallest number of cells that the full network suits.
     sized_for: int = 1
@@ -58,18 +61,19 @@ class Schedule:
 
 SCHEDULES = {
     "fast": Schedule(
-        widths=(128, 32),
+        widths=(96, 32),
         noise="thinning",
         loss="counts",
-        pretraining_steps=100,
-        tuning_steps=400,
+        pretraining_steps=0,
+        tuning_steps=200,
         batch_size=128,
-        learning_rate=4e-3,
+        learning_rate=6e-3,
+        principal_start=True,
         anneal=True,
         stop_early=True,
-        hidden_dropout=0.3,
-        weight_decay=8.0,
-        damping=0.8,
+        hidden_dropout=0.2,
+        weight_decay=7.0,
+        damping=0.87,
         sized_for=2000,
     ),
     "paper": Schedule(

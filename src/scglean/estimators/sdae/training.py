@@ -11,11 +11,11 @@ from torch import Tensor
 
 from scglean._matrix.cells import Cells
 from scglean._torch.count_encoder import log_normalised
-from scglean._torch.minibatches import AnyCells, Minibatch, minibatches
+from scglean._torch.minibatches import Minibatch, minibatches
 from scglean._torch.optimisers import Adam
 from scglean._torch.sparsity_loss import sparsity_penalised_loss
 from scglean._torch.step_loop import constant, run_steps, warm_up_and_decay
-from scglean._torch.thinning import split_molecules
+from scglean._torch.thinning import MoleculeSplitter
 from scglean.estimators.sdae.network import StackedAutoencoder
 from scglean.estimators.sdae.schedule import Schedule
 
@@ -25,6 +25,9 @@ DROPOUT = 0.2
 SHOWN_SHARE = 0.5
 #: The number of tuning steps between two scores on the held-out molecules.
 STEPS_PER_CHECK = 50
+#: The learning rate falls over this last share of the steps. From a good start, most of what is left to
+#: gain comes from averaging the minibatches' noise away.
+_DECAY_SHARE = 0.8
 #: Adam's memory of squared gradients. A short one suits a short, annealed run; the paper has the usual one.
 _SHORT_BETA2 = 0.99
 _USUAL_BETA2 = 0.999
@@ -43,6 +46,9 @@ class Training:
 
     def __post_init__(self) -> None:
         self._minibatch_rows = minibatches(len(self.cells), self.schedule.batch_size, self.rng)
+        # Without thinning, every molecule is shown.
+        shown_share = SHOWN_SHARE if self.schedule.noise == "thinning" else 1.0
+        self._splitter = MoleculeSplitter(self.cells, shown_share, self.network.device)
 
     def pretrain(self) -> None:
         """Teach each pair of layers, from the outside in, to restore its input from a noisy copy."""
@@ -99,7 +105,7 @@ class Training:
     ) -> None:
         """Minimise ``loss`` with a new optimiser. ``draw`` makes its arguments from a minibatch's rows."""
         schedule = self.schedule
-        annealing = warm_up_and_decay if schedule.anneal else constant
+        annealing = partial(warm_up_and_decay, decay_share=_DECAY_SHARE) if schedule.anneal else constant
         beta2 = _SHORT_BETA2 if schedule.anneal else _USUAL_BETA2
         optimiser = Adam(parameters, schedule.learning_rate, beta2=beta2)
         steps = count()
@@ -118,20 +124,28 @@ class Training:
     def _draw_cells(self, rows: np.ndarray, *, whole_stack: bool) -> Minibatch:
         """Draw the arguments of :meth:`_gene_loss`."""
         schedule = self.schedule
-        shown = target = self.cells[rows]
-        if schedule.noise == "thinning":
-            shown, target = split_molecules(shown, SHOWN_SHARE, self.rng)
-        drops_genes = schedule.noise == "dropout" and not whole_stack
-        gene_mask = self._dropout_mask(shown.counts.shape, DROPOUT if drops_genes else 0)
         hidden_mask = self._dropout_mask((len(rows), schedule.widths[0]), schedule.hidden_dropout)
-        return shown, target, gene_mask, hidden_mask
+        drawn = *self._splitter.draw(rows, self.rng), hidden_mask
+        if schedule.noise == "thinning" or whole_stack:
+            return drawn
+        return *drawn, self._dropout_mask((len(rows), self.network.decoder.n_genes), DROPOUT)
 
     def _gene_loss(
-        self, shown: AnyCells, target: AnyCells, gene_mask: Tensor, hidden_mask: Tensor, *, whole_stack: bool
+        self,
+        rows: Tensor,
+        starts: Tensor,
+        hidden_mask: Tensor,
+        gene_mask: Tensor | None = None,
+        *,
+        whole_stack: bool,
     ) -> Tensor:
-        """Score the prediction of ``target`` from ``shown``, by all layers or by the outer pair alone."""
+        """Score the prediction of some cells from a noisy copy, by all layers or by the outer pair alone."""
         network = self.network
-        inputs = network.encoder.standardise(shown).mul_(gene_mask)
+        shown, rest = self._splitter(rows, starts)
+        target = rest if self.schedule.noise == "thinning" else shown
+        inputs = network.encoder.standardise(shown)
+        if gene_mask is not None:
+            inputs.mul_(gene_mask)
         hidden = network.encoder.network(inputs).relu() * hidden_mask
         if whole_stack:
             _, hidden = network.through_bottleneck(hidden)
