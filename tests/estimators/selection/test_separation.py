@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.special import log_ndtr
 
-from scglean.estimators.selection.separation import log_error, separating_order
+from scglean.estimators.selection.separation import pair_error, separating_order
 
 
 def planted(sizes=(200, 200, 200, 8), n_genes=60):
@@ -19,7 +19,8 @@ def planted(sizes=(200, 200, 200, 8), n_genes=60):
 
 def test_the_error_is_the_normal_tail():
     distance = np.linspace(0, 2000, 500)
-    np.testing.assert_allclose(log_error(distance), log_ndtr(-np.sqrt(distance) / 2), atol=0.004)
+    log_errors = np.log(pair_error(distance, log_factor=200)) - 200
+    np.testing.assert_allclose(log_errors, log_ndtr(-np.sqrt(distance) / 2), atol=0.004)
 
 
 def test_every_class_is_covered_before_a_copy_is_taken():

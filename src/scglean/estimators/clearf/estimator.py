@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from scglean._calls.arguments import check_choice, check_count, seeded
 from scglean._calls.entry_point import check_parameters
 from scglean._calls.messages import Argument, InputError
-from scglean._calls.threads import serial_libraries
+from scglean._calls.threads import serial_libraries, side_by_side
 from scglean._calls.torch_state import default_torch_state
 from scglean._labels.batches import batch_codes
 from scglean._labels.classes import Classes, as_classes
@@ -165,13 +165,11 @@ class ClearF(SelectorMixin, BaseEstimator):
         clusters = self._cluster_genes(z, rng, device)
         embedding = Embedding(self.embedding, self.n_components, self.gamma)
         scores = clearf_scores(z, classes.codes, clusters, embedding, rng)
-        if self.order == "cover":
-            order = covering_order(z, stds, classes.codes, scores)
-        else:
-            order = np.argsort(-scores, kind="stable")
-
         means = class_means(z, classes.codes) * stds
-        details = describe_effects(prepared, genes, classes, means, self.scale_)
+        order, details = side_by_side(
+            lambda: self._order(z, stds, classes.codes, scores),
+            lambda: describe_effects(prepared, genes, classes, means, self.scale_),
+        )
         details.insert(0, "score", scores)
         details["cluster"] = clusters
         self.details_ = details.iloc[order].reset_index(drop=True)
@@ -203,9 +201,15 @@ class ClearF(SelectorMixin, BaseEstimator):
         self.preparation_ = Preparation.fit(values, method)
         # Missing values have no order, so it then follows from what stands in for them.
         has_missing = np.isnan(values.data).any()
-        genes = canonical_order(self.preparation_(values) if has_missing else values)
+        prepared = self.preparation_(values)
+        genes = canonical_order(prepared if has_missing else values)
         is_candidate = self.preparation_.usable if mask is None else self.preparation_.usable & mask
-        return self.preparation_(values), genes[is_candidate[genes]]
+        return prepared, genes[is_candidate[genes]]
+
+    def _order(self, z: ZScores, stds: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        if self.order == "cover":
+            return covering_order(z, stds, classes, scores)
+        return np.argsort(-scores, kind="stable")
 
     def _cluster_genes(self, z: ZScores, rng: np.random.Generator, device: torch.device) -> np.ndarray:
         if self.clustering in (None, "none") or self.n_feature_clusters == 1:

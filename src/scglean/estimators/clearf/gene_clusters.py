@@ -59,7 +59,7 @@ def cluster_genes(
 
 def gene_coordinates(z: ZScores, rng: np.random.Generator) -> tuple[np.ndarray, int]:
     """Return the genes' (n_genes, n_components) principal components, and how many stand above the noise."""
-    z = z.rows(uniform_sample(z.shape[0], _MAX_SAMPLES, rng))
+    z = z.rows(uniform_sample(z.shape[0], _MAX_SAMPLES, rng)).by_rows()
     n_samples, n_genes = z.shape
     n_components = min(_N_COMPONENTS, n_samples, n_genes)
 

@@ -50,13 +50,14 @@ def clearf_scores(
     gene_sets = [np.flatnonzero(clusters == cluster) for cluster in np.unique(clusters)]
     seeds = rng.integers(2**31, size=len(gene_sets))  # one each, so that threads change no result
 
-    def score_cluster(cluster: ZScores, seed: int) -> np.ndarray:
+    def score_cluster(genes: np.ndarray, seed: int) -> np.ndarray:
+        cluster = (z if len(gene_sets) == 1 else z.genes(genes)).by_rows()
         cluster_rng = np.random.default_rng(seed)
         by_class = sum(explained_squares(cluster.rows(rows), embedding, cluster_rng) for rows in class_rows)
         return by_class - explained_squares(cluster, embedding, cluster_rng)
 
     # Small problems are mostly Python, which threads only slow down.
-    tasks = list(zip(z.split(gene_sets), seeds, strict=True))
+    tasks = list(zip(gene_sets, seeds, strict=True))
     is_large = len(classes) > _MAX_EXACT_SAMPLES
     cluster_scores = (
         in_parallel(lambda task: score_cluster(*task), tasks)
@@ -100,7 +101,8 @@ def _rbf_kernel(z: ZScores, gamma: float, rng: np.random.Generator) -> KernelPro
 
     # −γ ‖x − y‖² = 2γ xᵀy − γ ‖x‖² − γ ‖y‖²
     squared_norms = z.squared_row_norms()
-    exponents = z.times(np.ascontiguousarray(z.rows(landmarks).dense().T * (2 * gamma)))
+    exponents = z.times((z if is_exact else z.rows(landmarks)).dense().T)
+    exponents *= 2 * gamma
     exponents -= gamma * squared_norms[:, None]
     exponents -= gamma * squared_norms[landmarks]
     exponents.clip(-30, 0, out=exponents)  # lower, products would be denormal and slow

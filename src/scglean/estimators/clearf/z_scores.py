@@ -1,15 +1,18 @@
 """Z-scored genes with their batch effects removed, which stay sparse if the data were."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from scipy import sparse
+from torch.nn.functional import embedding_bag
 
 #: From this share of non-zeros on, a dense matrix is no larger than a sparse one.
 _MIN_DENSE_SHARE = 0.5
 #: A variance below this share of a gene's mean square is rounding error.
 _MIN_VARIANCE_SHARE = 1e-5
+#: With so many columns, torch multiplies a sparse matrix by a dense one three times as fast as SciPy.
+_MIN_WIDE = 64
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class ZScores:
     Dense values have had their offsets taken off already, and their ``design`` has no columns.
     """
 
-    values: np.ndarray | sparse.csr_array  #: (n_samples, n_genes), scaled but not centred
+    values: np.ndarray | sparse.csc_array | sparse.csr_array  #: (n_samples, n_genes), scaled but not centred
     design: np.ndarray  #: (n_samples, n_batches), 1 for the sample's batch and 0 for the others
     offsets: np.ndarray  #: (n_batches, n_genes), each gene's mean plus the batch's effect
 
@@ -34,34 +37,35 @@ class ZScores:
 
     def genes(self, columns: np.ndarray) -> "ZScores":
         """Return these genes alone."""
-        return next(self.split([columns]))
-
-    def split(self, gene_sets: list[np.ndarray]) -> Iterator["ZScores"]:
-        """Yield one matrix for each set of columns."""
         values = self.values
-        if isinstance(values, sparse.csr_array) and len(gene_sets) > 2:
-            values = values.tocsc()  # one conversion costs less than many slices across the rows
-        for columns in gene_sets:
-            part = values.take(columns, 1) if isinstance(values, np.ndarray) else values[:, columns].tocsr()
-            yield ZScores(part, self.design, self.offsets[:, columns])
+        part = values.take(columns, 1) if isinstance(values, np.ndarray) else values[:, columns]
+        return ZScores(part, self.design, self.offsets[:, columns])
+
+    def by_rows(self) -> "ZScores":
+        """Return the same matrix, stored so that rows and products are cheap. At first, genes are."""
+        return self if isinstance(self.values, np.ndarray) else replace(self, values=self.values.tocsr())
 
     def dense(self) -> np.ndarray:
-        """Return Z itself."""
+        """Return Z itself. A sparse matrix becomes one whose genes lie together in memory."""
         if isinstance(self.values, np.ndarray):
             return self.values
-        return self.values.toarray() - self.design @ self.offsets
+        by_gene = self.values.T.toarray(order="C")
+        by_gene -= np.dot(self.offsets.T, self.design.T)  # with one batch, the operator @ is far slower
+        return by_gene.T
 
     def times(self, right: np.ndarray) -> np.ndarray:
         """Return ``Z @ right``."""
-        product = self.values @ right
-        if len(self.offsets):
-            product -= self.design @ (self.offsets @ right)
+        if isinstance(self.values, np.ndarray):
+            return self.values @ right
+        is_wide = right.shape[1] >= _MIN_WIDE
+        product = _wide_product(self.values.tocsr(), right) if is_wide else self.values @ right
+        product -= np.dot(self.design, self.offsets @ right)
         return product
 
     def projected(self, basis: np.ndarray) -> np.ndarray:
         """Return ``basis.T @ Z``, for a basis of shape (n_samples, n_vectors)."""
         basis = basis.astype(np.float32)
-        return basis.T @ self.values - (basis.T @ self.design) @ self.offsets
+        return basis.T @ self.values - np.dot(basis.T @ self.design, self.offsets)
 
     def squared_row_norms(self) -> np.ndarray:
         """Return each sample's sum of squared z-scores."""
@@ -69,6 +73,13 @@ class ZScores:
             return np.einsum("ij,ij->i", self.values, self.values)
         offset_terms = (self.offsets**2).sum(1) - 2 * (self.values @ self.offsets.T)
         return (self.values**2).sum(1) + (self.design * offset_terms).sum(1)
+
+
+def _wide_product(left: sparse.csr_array, right: np.ndarray) -> np.ndarray:
+    """Return ``left @ right`` in single precision."""
+    arrays = left.indices, np.ascontiguousarray(right, dtype=np.float32), left.indptr[:-1], left.data
+    indices, table, starts, weights = map(torch.from_numpy, arrays)
+    return embedding_bag(indices, table, starts, mode="sum", per_sample_weights=weights).numpy()
 
 
 def z_score(
@@ -84,13 +95,12 @@ def z_score(
         values = prepared.toarray().take(genes, 1)
         values -= values.mean(0, dtype=np.float64).astype(np.float32)  # keeps the squares accurate
     else:
-        values = prepared[:, genes]
+        values = prepared.tocsc()[:, genes]  # sums then run in the genes' canonical order
     offsets, stds = _offsets_and_stds(values, design, classes)
     scale = np.divide(1, stds, out=np.zeros_like(stds), where=stds > 0).astype(np.float32)
 
     if not is_dense:
-        values.data *= scale[values.indices]
-        values.sort_indices()  # sums then run in the genes' canonical order
+        values.data *= np.repeat(scale, np.diff(values.indptr))
         return ZScores(values, design, (offsets * scale).astype(np.float32)), stds
     if design.shape[1] > 1:
         values -= design @ offsets.astype(np.float32)
@@ -100,7 +110,7 @@ def z_score(
 
 
 def _offsets_and_stds(
-    values: np.ndarray | sparse.csr_array, design: np.ndarray, classes: np.ndarray
+    values: np.ndarray | sparse.csc_array, design: np.ndarray, classes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the (n_batches, n_genes) offsets that centre the genes, and their standard deviations then.
 

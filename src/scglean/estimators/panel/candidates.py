@@ -7,6 +7,7 @@ import pandas as pd
 
 from scglean._calls.arguments import check_count
 from scglean._calls.messages import Argument, InputError, Suggestion
+from scglean._calls.threads import side_by_side
 from scglean._matrix.matrix import Matrix
 from scglean._matrix.moments import varies
 from scglean._matrix.sampling import stratified_sample
@@ -86,9 +87,9 @@ def find_candidates(
     """Read a sample of the cells and, for an imaging assay, the loads in all of them."""
     rows = stratified_sample(labels.types.codes, _MAX_CELLS, rng)
     counts = matrix.take(rows)
-    columns = canonical_order(counts)
+    by_gene, columns, is_varying = side_by_side(counts.tocsc, lambda: canonical_order(counts), lambda: varies(counts))
     cells = Reference(
-        counts=counts[:, columns].sorted_indices(),
+        counts=by_gene[:, columns].tocsr(),  # which also sorts each row
         library_sizes=library_sizes[rows],
         labels=labels[rows],
         class_sizes=labels.types.sizes,
@@ -99,7 +100,7 @@ def find_candidates(
     include = position[constraints.include]
 
     expression = cells.expression.max(0)
-    is_candidate = constraints.allowed[columns] & varies(cells.counts)
+    is_candidate = constraints.allowed[columns] & is_varying[columns]
     is_candidate &= (expression >= constraints.min_expression) & (expression <= constraints.max_expression)
     is_candidate[np.concatenate([include, base])] = False
     if not constraints.is_imaging or len(columns) < MIN_TRANSCRIPTOME:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from scglean._labels.classes import MIN_CLASS_SIZE
 from scglean._matrix.matrix import Matrix
@@ -30,10 +31,11 @@ def gene_loads(matrix: Matrix, library_sizes: np.ndarray, labels: Labels) -> tup
         finest = len(labels.levels) - 1
         groups.append(pd.DataFrame({"group": states.types, "level": finest, "condition": states.conditions}))
 
-    sums = [np.zeros((len(table), matrix.shape[1])) for table in groups]
-    for span, block in matrix.blocks():
+    def sums_of_block(span: slice, block: sparse.csr_array) -> np.ndarray:
         normalised = per_10k(block, library_sizes[span])
-        for total, codes in zip(sums, partitions, strict=True):
-            total += group_sums(normalised, codes[span], len(total))
+        levels = zip(partitions, groups, strict=True)
+        return np.vstack([group_sums(normalised, codes[span], len(table)) for codes, table in levels])
+
+    sums = sum(matrix.map(sums_of_block))
     sizes = np.concatenate([np.bincount(codes[codes >= 0]) for codes in partitions])
-    return pd.concat(groups, ignore_index=True), (np.vstack(sums) / sizes[:, None]).astype(np.float32)
+    return pd.concat(groups, ignore_index=True), (sums / sizes[:, None]).astype(np.float32)

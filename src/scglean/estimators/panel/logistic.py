@@ -26,6 +26,8 @@ _N_RESELECTED = 10
 _MAX_CONFUSION = 0.005
 #: The lengths of a Newton step that are tried in turn. A full step overshoots, as all classes move at once.
 _STEP_LENGTHS = (0.8, 0.4, 0.2, 0.1, 0.03)
+#: Half a trial step changes a logit by at most this, which keeps the odds within single precision.
+_MAX_CHANGE = 25
 
 
 def logistic_order(
@@ -88,6 +90,7 @@ class LogisticLoss:
         self._features = np.ascontiguousarray(standardised.T)
         self._squared_features = self._features**2
         self._one_hot = (classes == np.arange(n_classes)[:, None]).astype(np.float32)
+        self._weighted_one_hot = self._one_hot * self._cell_weights
         self._trial_coefficients: dict[int, np.ndarray] = {}
         self.genes: list[int] = []
         self.pair_helped: dict[int, tuple[int, int]] = {}
@@ -100,16 +103,13 @@ class LogisticLoss:
         trials = np.argsort(-promise, kind="stable")[:_N_TRIALS]
         trials = trials[merit[trials] > 0]
 
-        gains = np.full(len(merit), -np.inf)
+        steps = self._newton_steps(trials, residuals, curvature)
         start = np.pad(self._coefficients, ((0, 0), (0, 1)))
-        for gene, step in zip(trials, self._newton_steps(trials, residuals, curvature), strict=True):
-            design = np.vstack([self._design, self._features[gene]])
-            for coefficients in (start + step / 2, start + step):
-                loss, _ = self._evaluate(coefficients, design)
-                gain = (self._loss - loss) * merit[gene]
-                if gain > gains[gene]:
-                    gains[gene] = gain
-                    self._trial_coefficients[gene] = coefficients
+        gains = np.full(len(merit), -np.inf)
+        for gene, step in zip(trials, steps, strict=True):
+            fall, length = self._try_step(start, step, gene)
+            gains[gene] = fall * merit[gene]
+            self._trial_coefficients[gene] = start + length * step
         return gains
 
     def add(self, gene: int) -> None:
@@ -138,8 +138,8 @@ class LogisticLoss:
 
     def _score_statistics(self, residuals: np.ndarray, curvature: np.ndarray) -> np.ndarray:
         """Return Rao's score statistic of each gene, summed over classes and adjusted for the intercept."""
-        scores = self._features @ residuals.T
-        of_intercept = (self._features @ curvature.T) ** 2 / (curvature.sum(1) + 1e-6)
+        scores, with_intercept = np.hsplit(self._features @ np.vstack([residuals, curvature]).T, 2)
+        of_intercept = with_intercept**2 / (curvature.sum(1) + 1e-6)
         information = self._squared_features @ curvature.T - of_intercept + _PENALTY
         return (scores**2 / information).sum(1)
 
@@ -164,10 +164,29 @@ class LogisticLoss:
         ones = np.ones(len(slopes), dtype=np.float32)
         return [slopes[:, [i]] * np.column_stack([-overlaps[..., i], ones]) for i in range(len(trials))]
 
+    def _try_step(self, start: np.ndarray, step: np.ndarray, gene: int) -> tuple[float, float]:
+        """Return how far the loss falls with half of a trial gene's step or with all of it, and which it is.
+
+        Each half of the step multiplies the present odds by the same factors.
+        """
+        self._trial_design[-1] = self._features[gene]
+        changes = (step / 2) @ self._trial_design
+        of_true_classes = np.vdot(changes, self._weighted_one_hot)
+        factors = np.exp(changes.clip(-_MAX_CHANGE, _MAX_CHANGE, out=changes), out=changes)
+        odds = self._probabilities
+        falls = []
+        for n_halves in (1, 2):
+            odds = odds * factors
+            cross_entropy = np.log(odds.sum(0)) @ self._cell_weights - n_halves * of_true_classes
+            penalty = _penalty(start + n_halves / 2 * step) - _penalty(start)
+            falls.append(-float(cross_entropy + penalty))
+        return max(falls), 0.5 if falls[0] >= falls[1] else 1.0
+
     def _fit(self, coefficients: np.ndarray, n_steps: int = 3) -> None:
         """Take damped Newton steps from ``coefficients``, all with the Hessians of that starting point."""
         intercept = np.ones_like(self._features[:1])
         self._design = np.vstack([intercept, self._features[self.genes]])
+        self._trial_design = np.vstack([self._design, intercept])  # the last row is each trial gene's in turn
         self._penalties = np.array([_INTERCEPT_PENALTY] + [_PENALTY] * len(self.genes), dtype=np.float32)
         self._coefficients = coefficients
         self._loss, self._probabilities = self._evaluate(coefficients, self._design)
@@ -199,8 +218,13 @@ class LogisticLoss:
         """Return the loss and the (n_classes, n_cells) probabilities."""
         logits = coefficients @ design
         logits -= logits.max(0)
-        odds = np.exp(np.maximum(logits, -30))  # lower, they would be denormal and slow
+        of_true_classes = np.vdot(logits, self._weighted_one_hot)
+        np.maximum(logits, -30, out=logits)  # lower, the odds would be denormal and slow
+        odds = np.exp(logits, out=logits)
         totals = odds.sum(0)
-        cross_entropy = np.log(totals) - (logits * self._one_hot).sum(0)
-        penalty = _PENALTY / 2 * (coefficients[:, 1:] ** 2).sum()
-        return float(cross_entropy @ self._cell_weights + penalty), odds / totals
+        odds /= totals
+        return float(np.log(totals) @ self._cell_weights - of_true_classes + _penalty(coefficients)), odds
+
+
+def _penalty(coefficients: np.ndarray) -> float:
+    return _PENALTY / 2 * float(np.vdot(coefficients[:, 1:], coefficients[:, 1:]))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scglean._calls.threads import side_by_side
 from scglean._matrix.moments import group_moments
 from scglean.estimators.panel.logistic import logistic_order
 from scglean.estimators.panel.reference import Reference
@@ -60,34 +61,39 @@ def pick_markers(
     merit: np.ndarray,
     assay: Assay,
     level: int,
+    meanwhile: Iterable[Callable[[], object]] = (),
 ) -> tuple[list[Pick], list[Pick]]:
     """Return the genes that tell the types apart, and their backups: about ``n_genes`` in all.
 
     They add to the ``given`` columns. A logistic regression on the ``subsample`` chooses the first ones,
-    and greedy separation on all ``cells`` continues.
+    and greedy separation on all ``cells`` continues. The regression leaves cores idle, which run ``meanwhile``.
     """
     # The shortlist must not grow with n_genes, or a longer panel could start with other genes.
     shortlist = pairs.shortlist(np.setdiff1d(np.flatnonzero(merit), given), SHORTLIST_SIZE, merit)
     pool = np.concatenate([shortlist, given])
     given_in_pool = np.arange(len(shortlist), len(pool))
 
-    first_genes = np.empty(0, dtype=np.int64)
-    first_pairs = np.empty((0, 2), dtype=np.int64)
-    if len(given) < _N_LOGISTIC and len(shortlist):
-        first_genes, first_pairs = logistic_order(
-            assay(subsample, pool).log_counts.toarray(),
+    def by_regression() -> tuple[np.ndarray, np.ndarray]:
+        if len(given) >= _N_LOGISTIC or not len(shortlist):
+            return np.empty(0, dtype=np.int64), np.empty((0, 2), dtype=np.int64)
+        return logistic_order(
+            assay(subsample, pool).log_counts.toarray(order="F"),
             subsample.classes.codes,
             subsample.class_sizes,
             _N_LOGISTIC - len(given),
             given_in_pool,
             merit[pool],
         )
+
+    (first_genes, first_pairs), measured, *_ = side_by_side(
+        by_regression, lambda: assay(cells, pool).log_normalised, *meanwhile
+    )
     later = separating_order(
-        assay(cells, pool).log_normalised,
+        measured,
         cells.classes.codes,
         n_genes - len(first_genes),
         chosen=np.concatenate([given_in_pool, first_genes]),
-        merit=merit[pool] * cells.genes(pool).marker_quality(),
+        merit=merit[pool] * cells.marker_quality()[pool],
         batches=cells.batches,
         enough=_MAX_PAIR_ERROR,
     )
@@ -152,7 +158,8 @@ def pick_variation(cells: Reference, n_genes: int, measured: np.ndarray, allowed
     """Return up to ``n_genes`` genes for the variation within types that the ``measured`` columns miss."""
     allowed = allowed.copy()
     allowed[measured] = False
-    genes = variation_order(cells.log_normalised, cells.strata, n_genes, measured[:_MAX_MEASURED], allowed)
+    ranked = cells.by_variability[allowed[cells.by_variability]]
+    genes = variation_order(cells.log_normalised, cells.strata, n_genes, measured[:_MAX_MEASURED], ranked)
     _, variances = cells.genes(genes).moments
     finest = len(cells.labels.levels) - 1
     types = [cells.classes.names[code] for code in variances.argmax(0)]

@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from scglean._calls.threads import in_parallel
 from scglean._labels.classes import Classes
 from scglean._matrix.matrix import per_entry, with_values
-from scglean._matrix.moments import group_means, group_moments, group_sums
+from scglean._matrix.moments import gene_sums
 from scglean._matrix.sampling import stratified_sample
+from scglean._matrix.storage import with_sorted_indices
 from scglean._scale.normalise import log_normalise, size_factors
 from scglean.estimators.panel.request import Labels
+from scglean.estimators.selection.variability import by_variability
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Reference:
 
     def genes(self, columns: np.ndarray) -> "Reference":
         """Keep some genes. The library sizes stay those of all."""
-        return replace(self, counts=self.counts[:, columns].sorted_indices())
+        return replace(self, counts=with_sorted_indices(self.counts[:, columns]))
 
     def at_level(self, level: int) -> "Reference":
         """Return the cells that have a type at a coarser level, with those types as their classes."""
@@ -69,21 +72,45 @@ class Reference:
         """Each cell's library over the median one."""
         return size_factors(self.library_sizes, np.median(self.library_sizes[self.library_sizes > 0]))
 
-    @cached_property
+    @property
     def expression(self) -> np.ndarray:
         """The (n_classes, n_genes) mean counts per 10,000."""
-        normalised = per_10k(self.counts, self.library_sizes)
-        return group_means(normalised, self.classes.codes, len(self.class_sizes))
+        return self._statistics[0]
 
-    @cached_property
+    @property
     def n_expressing(self) -> np.ndarray:
         """The (n_classes, n_genes) numbers of cells with a count."""
-        return group_sums(self.counts.sign(), self.classes.codes, len(self.class_sizes))
+        return self._statistics[1]
 
-    @cached_property
+    @property
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The (n_classes, n_genes) means and variances of the log-normalised values."""
-        return group_moments(self.log_normalised, self.classes.codes, len(self.class_sizes))
+        return self._statistics[2], self._statistics[3]
+
+    @cached_property
+    def _statistics(self) -> np.ndarray:
+        """The types are taken one by one, since one fits in a core's cache."""
+        factors = self.size_factors
+
+        def of_type(code: int) -> list[np.ndarray]:
+            rows = np.flatnonzero(self.classes.codes == code)
+            n_cells = max(len(rows), 1)
+            counts = self.counts[rows]
+            logs = np.log1p(counts.data / per_entry(counts, factors[rows]))
+            means = gene_sums(counts, logs) / n_cells
+            return [
+                gene_sums(counts, per_10k(counts, self.library_sizes[rows]).data) / n_cells,
+                gene_sums(counts, counts.data > 0),
+                means,
+                np.maximum(gene_sums(counts, logs**2) / n_cells - means**2, 0),
+            ]
+
+        return np.stack(in_parallel(of_type, range(len(self.class_sizes))), axis=1)
+
+    @cached_property
+    def by_variability(self) -> np.ndarray:
+        """The genes, from the most variable down."""
+        return by_variability(self.log_normalised)
 
     @property
     def strata(self) -> np.ndarray:

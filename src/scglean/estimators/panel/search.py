@@ -123,6 +123,7 @@ class Search:
             merit=merit * self._suitability(cells),
             assay=self._measured,
             level=len(cells.labels.levels) - 1,
+            meanwhile=[lambda: self.subsample.by_variability],
         )
 
     def _variation(self, n_searched: int, markers: list[Pick], merit: np.ndarray) -> list[Pick]:

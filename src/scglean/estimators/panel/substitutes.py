@@ -65,7 +65,9 @@ class _Groups:
             self._codes = cells.labels.levels[level].codes
             self._names = list(cells.labels.levels[level].names)
         self._sizes = np.bincount(self._codes[self._codes >= 0], minlength=len(self._names))
-        self._means, self._variances = group_moments(self._values, self._codes, len(self._names))
+        is_finest = level == len(cells.labels.levels) - 1
+        moments = cells.moments if is_finest else group_moments(self._values, self._codes, len(self._names))
+        self._means, self._variances = moments
         centred = self._means - self._means.mean(0)
         self._profiles = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
 
@@ -95,7 +97,7 @@ class _Groups:
         means, variances = mean_and_variance(values)
         stds = np.sqrt(variances + 1e-3)
         standardised = ((values[:, genes].toarray() - means[genes]) / stds[genes]).astype(np.float32)
-        correlations = (values[:, spare].T @ standardised).T / (n_cells * stds[spare])
+        correlations = (values.T @ standardised)[spare].T / (n_cells * stds[spare])
         # Among thousands of genes, chance alone reaches about four standard errors.
         least = max(_MIN_CORRELATION, 4 / np.sqrt(n_cells))
         return spare, correlations * (correlations >= least)

@@ -9,7 +9,6 @@ from sklearn.utils.extmath import randomized_svd
 from scglean._matrix.moments import group_means
 from scglean.estimators.selection.cholesky import IncrementalCholesky
 from scglean.estimators.selection.greedy import forward_selection
-from scglean.estimators.selection.variability import by_variability
 
 #: The most variable genes are the candidates, and their principal components are to be explained.
 #: Their number does not depend on the panel's size, so that panels are nested.
@@ -22,18 +21,15 @@ _MIN_RESIDUAL_VARIANCE = 1e-3
 
 
 def variation_order(
-    values: sparse.csr_array, strata: np.ndarray, n_genes: int, chosen: np.ndarray, allowed: np.ndarray
+    values: sparse.csr_array, strata: np.ndarray, n_genes: int, chosen: np.ndarray, ranked: np.ndarray
 ) -> np.ndarray:
     """Return up to ``n_genes`` columns, each the best predictor of the variation that is still unexplained.
 
     ``values`` are log-normalised, and ``strata`` (codes from 0) are the types within batches. The
     variation is the leading principal components of the cells' deviations from their stratum's mean.
-    The ``chosen`` columns explain their part first, and only genes flagged in ``allowed`` are added.
+    The ``chosen`` columns explain their part first, and only the first of ``ranked`` are added.
     """
-    is_candidate = allowed.copy()
-    is_candidate[chosen] = False
-    ranked = by_variability(values)
-    candidates = ranked[is_candidate[ranked]][:_N_CANDIDATES]
+    candidates = ranked[~np.isin(ranked, chosen)][:_N_CANDIDATES]
     if not len(candidates):
         return candidates
 
@@ -83,5 +79,5 @@ def _standardised_deviations(values: np.ndarray, strata: np.ndarray) -> np.ndarr
     """Return the (n_genes, n_cells) deviations from the strata's means, of length 1 with their noise."""
     means = group_means(values, strata, strata.max() + 1).astype(np.float32)
     deviations = values - means[strata]
-    lengths = np.sqrt((deviations**2).sum(0) + _NOISE * len(strata))
-    return np.ascontiguousarray((deviations / lengths).T)
+    deviations /= np.sqrt(np.einsum("ij,ij->j", deviations, deviations) + _NOISE * len(strata))
+    return np.ascontiguousarray(deviations.T)

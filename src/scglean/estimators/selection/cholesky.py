@@ -22,7 +22,7 @@ class IncrementalCholesky:
     def reset(self) -> None:
         """Forget the added variables."""
         self.rank = 0
-        self.residual_variances = self._total_variances
+        self.residual_variances = self._total_variances.copy()
 
     @property
     def factor(self) -> np.ndarray:
@@ -36,10 +36,12 @@ class IncrementalCholesky:
         that the earlier variables do not explain, once that part is scaled to unit variance.
         """
         explained = self.factor[..., None, :, pivot] @ self.factor
-        row = (covariances - explained[..., 0, :]) / self.residual_std(pivot)
+        row = np.subtract(covariances, explained[..., 0, :], out=explained[..., 0, :])
+        row /= self.residual_std(pivot)
         self._rows[..., self.rank, :] = row
         self.rank += 1
-        self.residual_variances = np.maximum(self.residual_variances - row**2, self._min_variance)
+        self.residual_variances -= row**2
+        np.maximum(self.residual_variances, self._min_variance, out=self.residual_variances)
         return row
 
     def residual_std(self, variable: int) -> np.ndarray:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from scglean._calls.messages import InputError
-from scglean._matrix.moments import group_moments
+from scglean._calls.threads import in_parallel
+from scglean._matrix.moments import group_means, group_moments, mean_and_variance
 
 #: A constant added to each gene's variance within a class. This value suits ``log1p`` counts.
 NOISE = 0.1
@@ -52,7 +53,8 @@ class ClassPairs:
         if n_classes < 2:
             raise InputError(f"Separation needs at least two classes, but there are {n_classes}.")
 
-        self._means, self._variances = self._moments(values, classes)
+        self._rows = [np.flatnonzero(classes == code) for code in self._present]
+        self._means, self._variances = self._moments()
         self._lowest_means, self._highest_means = self._range_of_means(batches)
         if rivals is None:
             standardised_means = self._means / np.sqrt(self._variances.mean(0) + noise + 1e-12)
@@ -106,23 +108,23 @@ class ClassPairs:
         return columns[np.sort(kept)]
 
     def centred_cells(self, columns: np.ndarray) -> list[np.ndarray]:
-        """Return, for each class, an (n_cells, n_columns) matrix A whose AᵀA is its covariance.
+        """Return, for each class, an (n_columns, n_cells) matrix A whose AAᵀ is its covariance.
 
         The correlations come from evenly spaced cells, and the variances from all.
         """
-        matrices = []
-        for code, variances in zip(self._present, self._variances[:, columns], strict=True):
-            rows = np.flatnonzero(self._classes == code)
+
+        def of_class(rows: np.ndarray, variances: np.ndarray) -> np.ndarray:
             n_rows = min(len(rows), _MAX_CELLS_PER_CLASS)
-            rows = rows[np.linspace(0, len(rows) - 1, n_rows).astype(int)]
-            cells = self._values[rows][:, columns]
+            cells = self._values[rows[np.linspace(0, len(rows) - 1, n_rows).astype(int)]][:, columns]
             if isinstance(cells, sparse.csr_array):
-                cells = cells.toarray()
-            cells = np.array(cells, dtype=np.float32)
-            cells -= cells.mean(0)
-            sums_of_squares = np.maximum((cells**2).sum(0), 1e-6)
-            matrices.append(cells * np.sqrt(variances / sums_of_squares))
-        return matrices
+                cells = cells.toarray(order="F")
+            genes = np.array(cells.T, dtype=np.float32, order="C")
+            genes -= genes.mean(1, keepdims=True)
+            sums_of_squares = np.maximum(np.einsum("ij,ij->i", genes, genes), 1e-6)
+            genes *= np.sqrt(variances / sums_of_squares)[:, None]
+            return genes
+
+        return list(map(of_class, self._rows, self._variances[:, columns]))
 
     def _range_of_means(self, batches: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Return each class's lowest and highest mean in any batch, forgiving two standard errors."""
@@ -133,18 +135,23 @@ class ClassPairs:
         for batch in np.unique(batches):
             rows = np.flatnonzero(batches == batch)
             sizes = (self._classes[rows, None] == self._present).sum(0)[:, None]
-            means, _ = self._moments(self._values[rows], self._classes[rows])
+            means = group_means(self._values[rows], self._classes[rows], self._present[-1] + 1)
+            means = means[self._present].astype(np.float32)
             standard_errors = np.sqrt(self._variances / np.maximum(sizes, 1))
             margin = np.where(sizes > 0, 2 * standard_errors, np.inf)
             np.minimum(lowest, means + margin, out=lowest)
             np.maximum(highest, means - margin, out=highest)
         return lowest, highest
 
-    def _moments(
-        self, values: np.ndarray | sparse.csr_array, classes: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        means, variances = group_moments(values, classes, self._present[-1] + 1)
-        return means[self._present].astype(np.float32), variances[self._present].astype(np.float32)
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Sparse classes are taken one by one, since one fits in a core's cache."""
+        values = self._values
+        if isinstance(values, np.ndarray):
+            moments = np.array(group_moments(values, self._classes, self._present[-1] + 1))[:, self._present]
+        else:
+            moments = np.stack(in_parallel(lambda rows: mean_and_variance(values[rows]), self._rows), axis=1)
+        means, variances = moments.astype(np.float32)
+        return means, variances
 
 
 def _choose_pairs(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

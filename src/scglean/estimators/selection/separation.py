@@ -9,12 +9,14 @@ The search runs in rounds. After some dozens of genes, further ones would only f
 noise. A new round therefore forgets the genes taken so far, and finds second markers for the same pairs.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 from scipy import sparse
+from scipy.special import log_ndtr
 
 from scglean.estimators.selection.cholesky import IncrementalCholesky
 from scglean.estimators.selection.class_pairs import NOISE, RIDGE, ClassPairs
@@ -33,6 +35,8 @@ _CARRIED_SHARE = 0.25
 _MAX_CARRIED = 8
 #: When all errors are tiny, they are scaled up until the largest has this logarithm, and none underflows.
 _MIN_LARGEST_LOG_ERROR = -3
+#: A pair whose error is below this share of the largest adds only rounding to the gains, and is not weighed.
+_MIN_ERROR_SHARE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -150,31 +154,34 @@ class PairSeparation:
 
     def largest_error(self) -> float:
         """Return the error of the pair that is most confused."""
-        return float(np.exp(log_error(self._squared_distances).max()))
+        return float(pair_error(self._squared_distances).max())
 
     def gains(self, merit: np.ndarray) -> np.ndarray:
         """Return ``merit`` times the fall in the criterion that each gene would bring."""
-        increases = self._residual_differences**2 / self._cholesky.residual_variances
-        log_errors = log_error(self._squared_distances)
-        log_errors_with_gene = log_error(self._squared_distances[:, None] + increases)
+        largest_log_error = float(log_ndtr(-math.sqrt(self._squared_distances.min()) / 2))
+        log_factor = max(_MIN_LARGEST_LOG_ERROR - largest_log_error, 0)
+        errors = pair_error(self._squared_distances, log_factor)
+        self._weighed = np.flatnonzero(errors >= _MIN_ERROR_SHARE * errors.max())
 
-        shift = min(log_errors.max() - _MIN_LARGEST_LOG_ERROR, 0)
-        errors = np.exp(log_errors - shift)
-        self._errors_saved = errors[:, None] - np.exp(log_errors_with_gene - shift)
+        with_gene = self._residual_differences[self._weighed]
+        with_gene **= 2
+        with_gene /= self._cholesky.residual_variances[self._weighed]
+        with_gene += self._squared_distances[self._weighed, None]
+        self._errors_saved = errors[self._weighed, None] - pair_error(with_gene, log_factor)
 
         class_errors = self._pairs.membership @ errors
-        class_errors_saved = self._pairs.membership @ self._errors_saved
+        class_errors_saved = self._pairs.membership[:, self._weighed] @ self._errors_saved
         # ln(1 + errors) − ln(1 + errors − saved), in a form that keeps small savings exact.
         class_gains = -np.log1p(-class_errors_saved / (1 + class_errors[:, None]))
         return class_gains.sum(0) * merit
 
     def add(self, gene: int) -> None:
         """Add the gene to every discriminant. ``last_pair`` is then the (higher, lower) pair helped most."""
-        pair = self._errors_saved[:, gene].argmax()
+        pair = self._weighed[self._errors_saved[:, gene].argmax()]
         first, second = self._pairs.codes[pair]
         self.last_pair = (first, second) if self._differences[pair, gene] >= 0 else (second, first)
 
-        class_covariances = np.array([cells[:, gene] @ cells for cells in self._centred_cells])
+        class_covariances = np.array([genes @ genes[gene] for genes in self._centred_cells])
         pair_covariances = self._pairs.covariance_weights @ class_covariances
         effect_sizes = self._residual_differences[:, [gene]] / self._cholesky.residual_std(gene)
         loadings = self._cholesky.add(gene, pair_covariances)
@@ -188,10 +195,18 @@ class PairSeparation:
         self._squared_distances = np.minimum(_CARRIED_SHARE * self._squared_distances, _MAX_CARRIED)
 
 
-def log_error(squared_distance: np.ndarray) -> np.ndarray:
-    """Return ln Φ(−D/2) from D², by Börjesson and Sundberg's approximation (within 0.3% of the error)."""
-    # SciPy's log_ndtr made a whole panel design 13% to 37% slower on references of 22 and 31 types.
-    z = np.sqrt(squared_distance) / 2
-    denominator = 0.661 * z + 0.339 * np.sqrt(squared_distance / 4 + 5.51)
-    log_root_two_pi = 0.9189
-    return -squared_distance / 8 - np.log(denominator) - log_root_two_pi
+def pair_error(squared_distances: np.ndarray, log_factor: float = 0.0) -> np.ndarray:
+    """Return Φ(−D/2) from D², times ``exp(log_factor)``.
+
+    This is Börjesson and Sundberg's approximation (within 0.3%): φ(z) / (0.661 z + 0.339 √(z² + 5.51)) at
+    z = D/2. SciPy's exact function made a whole panel design 13% to 37% slower with 22 and 31 types.
+    """
+    denominators = np.sqrt(squared_distances)
+    denominators *= 0.661 / 0.339
+    denominators += np.sqrt(squared_distances + 4 * 5.51)
+    exponents = squared_distances / -8
+    exponents += log_factor - math.log(0.339 / 2 * math.sqrt(2 * math.pi))
+    np.maximum(exponents, -70, out=exponents)  # lower, errors would be denormal and slow
+    errors = np.exp(exponents, out=exponents)
+    errors /= denominators
+    return errors
