@@ -99,6 +99,10 @@ def _effects(study: Study, genes: np.ndarray, log_base: float | None) -> tuple[p
     scale = prepared_scale(study.values, study.preparation, log_base)
     prepared = Preparation.fit(study.values, study.preparation)(study.values)
     codes = design.classes.codes
-    values = design.confounders.removed_from(prepared[:, genes].toarray(), codes, np.arange(len(codes)))
-    means = group_means(values - values.mean(axis=0), codes, len(design.classes.names))
+    confounders = design.confounders
+    values = prepared[:, genes]
+    if confounders.has_sites or confounders.has_covariates:
+        values = confounders.removed_from(values.toarray(), codes, np.arange(len(codes)))
+    means = group_means(values, codes, len(design.classes.names))
+    means -= design.classes.sizes @ means / len(codes)
     return describe_effects(prepared, genes, design.classes, means, scale), str(scale)

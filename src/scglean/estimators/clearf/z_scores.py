@@ -129,7 +129,10 @@ def _offsets_and_stds(
     remaining_means = (batch_sums.sum(0) - batch_sizes @ batch_effects) / n_samples
     offsets = batch_effects + remaining_means
 
-    squares = (values**2).sum(0, dtype=np.float64)
+    if isinstance(values, np.ndarray):
+        squares = (values**2).sum(0, dtype=np.float64)
+    else:
+        squares = (np.ones(n_samples, dtype=np.float32) @ values**2).astype(np.float64)
     variances = (squares - 2 * (offsets * batch_sums).sum(0) + batch_sizes @ offsets**2) / n_samples
     is_varying = variances > _MIN_VARIANCE_SHARE * squares / n_samples
     return offsets, np.sqrt(np.where(is_varying, variances, 0))

@@ -6,11 +6,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from scglean._calls.threads import in_parallel
 from scglean._matrix.matrix import per_entry
 from scglean._matrix.moments import group_means, mean_and_variance
+from scglean._matrix.storage import spans
 from scglean.estimators.selection.variability import by_variability
 
 Baseline = Callable[[sparse.csr_array, np.ndarray, np.random.Generator], np.ndarray]
+
+#: So many genes are ranked together, so that their values stay in a core's cache.
+_GENES_AT_ONCE = 200
 
 
 def anova(values: sparse.csr_array, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -51,7 +56,16 @@ def rank_sums(values: sparse.csr_array, classes: np.ndarray) -> np.ndarray:
 
     Only the non-zeros are sorted. SciPy's ``rankdata`` needs a dense matrix, and took six times as long.
     """
-    n_rows, n_genes = values.shape
+    by_gene = values.tocsc().T
+    blocks = in_parallel(
+        lambda span: _rank_sums(by_gene[span], classes), spans(values.shape[1], _GENES_AT_ONCE)
+    )
+    return np.hstack(blocks)
+
+
+def _rank_sums(values: sparse.csr_array, classes: np.ndarray) -> np.ndarray:
+    """Take a matrix of genes by rows."""
+    n_genes, n_rows = values.shape
     sizes = np.bincount(classes)
     n_classes = len(sizes)
 
@@ -59,13 +73,15 @@ def rank_sums(values: sparse.csr_array, classes: np.ndarray) -> np.ndarray:
     # float are turned into an unsigned number of the same order, in which zero is 2**31.
     bits = values.data.astype(np.float32).view(np.int32).astype(np.int64)
     ordinal = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) + 2**31
-    keys = (values.indices.astype(np.int64) << 32) + ordinal
-    keys, labels = np.divmod(np.sort(keys * n_classes + per_entry(values, classes)), n_classes)
-    genes = keys >> 32
+    genes = per_entry(values, np.arange(n_genes))
+    class_bits = n_classes.bit_length()
+    keys = np.sort((((genes << 32) + ordinal) << class_bits) + classes[values.indices])
+    labels = keys & (2**class_bits - 1)
+    keys >>= class_bits
     is_positive = (keys & 0xFFFFFFFF) > 2**31
 
     # Equal values share the mean of their ranks, and zeros stand between negatives and positives.
-    n_stored = np.bincount(genes, minlength=n_genes)
+    n_stored = np.diff(values.indptr)
     n_zeros = n_rows - n_stored
     tie_starts = np.flatnonzero(np.diff(keys, prepend=-1))
     tie_sizes = np.diff(tie_starts, append=len(keys))

@@ -26,6 +26,11 @@ def resolve_classifier(classifier: Any, seed: int) -> Any:
     return classifier
 
 
+def is_thread_safe(classifier: Any) -> bool:
+    """Whether copies are known to train side by side. Others may share a random state or a warning filter."""
+    return type(classifier) is LogisticRegression and classifier.solver == "lbfgs"
+
+
 class TanhNetwork(ClassifierMixin, BaseEstimator):
     """The classifier of the ClearF++ paper: for n genes, tanh layers of 2n and n units.
 

@@ -1,15 +1,18 @@
 """The loop of an evaluation: in each fold, choose genes, train a classifier, and predict the rest."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 
 from scglean._calls.messages import Argument, InputError
 from scglean._calls.progress import progress_bar
-from scglean._calls.threads import serial_libraries
+from scglean._calls.threads import in_parallel, n_threads, serial_libraries
+from scglean._matrix.storage import spans
+from scglean.estimators.evaluation.classifiers import is_thread_safe
 from scglean.estimators.evaluation.evidence import (
     Neighbours,
     failure_losses,
@@ -20,6 +23,11 @@ from scglean.estimators.evaluation.evidence import (
 from scglean.estimators.evaluation.selectors import N_RANKED, Selector
 from scglean.estimators.evaluation.study import Fold, Study
 from scglean.estimators.metrics.classifier import Predictor, fit_predictor
+
+#: The folds of a study with fewer values are mostly Python, which threads only slow down.
+_MIN_VALUES_FOR_THREADS = 1_000_000
+#: The folds that run at once hold at most so many values together, which bounds their memory to a few GB.
+_MAX_VALUES_AT_ONCE = 60_000_000
 
 
 @dataclass(frozen=True)
@@ -61,15 +69,35 @@ def cross_validate(
 ) -> list[list[FoldResult]]:
     """Take every selector through the same folds, and return each one's results, fold by fold.
 
-    The folds run in turn, or side by side as ``joblib.parallel_config`` says.
+    The folds share the cores, or go where ``joblib.parallel_config`` says.
     """
-    tasks = (delayed(_run_fold)(fold, selectors, scoring) for fold in study.folds(rng))
+    folds = list(study.folds(rng))
+    if effective_n_jobs(None) > 1:
+        tasks = (delayed(_run_fold)(fold, selectors, scoring) for fold in folds)
+        outcomes = Parallel(return_as="generator")(tasks)
+    else:
+        outcomes = _in_threads(folds, selectors, scoring)
     by_fold = []
-    with progress_bar("evaluate", study.design.n_repeats * study.design.n_folds, show=progress) as bar:
-        for results in Parallel(return_as="generator")(tasks):
+    with progress_bar("evaluate", len(folds), show=progress) as bar:
+        for results in outcomes:
             by_fold.append(results)
             bar.update()
     return [list(results) for results in zip(*by_fold, strict=True)]
+
+
+def _in_threads(
+    folds: list[Fold], selectors: Sequence[Selector], scoring: Scoring
+) -> Iterator[list[FoldResult]]:
+    """Run a fold on each core at a time. One that is left over, or must run alone, has all the cores."""
+    n_values = folds[0].study.values.nnz
+    are_safe = is_thread_safe(scoring.classifier) and all(selector.is_thread_safe for selector in selectors)
+    n_at_once = 1
+    if are_safe and n_values >= _MIN_VALUES_FOR_THREADS:
+        n_at_once = max(min(n_threads(), _MAX_VALUES_AT_ONCE // n_values), 1)
+    for span in spans(len(folds), n_at_once):
+        with warnings.catch_warnings():  # libraries that set filters in two threads can leave one behind
+            outcomes = in_parallel(lambda fold: _run_fold(fold, selectors, scoring), folds[span])
+        yield from outcomes
 
 
 @serial_libraries()

@@ -53,6 +53,12 @@ def with_equal_depth(
     return logged / np.float32(np.log(scale.base))
 
 
+def thin(counts: np.ndarray, shares: np.ndarray | float, rng: np.random.Generator) -> np.ndarray:
+    """Keep each molecule of positive counts by chance. A fraction is rounded up, and scaled back."""
+    whole = np.ceil(np.nan_to_num(counts, nan=1))
+    return (rng.binomial(whole.astype(np.int64), shares) * counts / whole).astype(np.float32)
+
+
 def _thinned(
     counts: sparse.csr_array, totals: np.ndarray, classes: np.ndarray, sites: np.ndarray
 ) -> sparse.csr_array:
@@ -71,9 +77,7 @@ def _thinned(
     # Molecules are drawn in an order of the values, so that the order of the genes changes nothing.
     gene_order = np.argsort(np.random.default_rng(0).random(len(totals)) @ counts, kind="stable")
     ordered = counts[:, gene_order].sorted_indices()
-    whole = np.ceil(np.nan_to_num(ordered.data, nan=1))
-    kept = np.random.default_rng(0).binomial(whole.astype(np.int64), per_entry(ordered, shares))
-    thinned = with_values(ordered, (kept * ordered.data / whole).astype(np.float32))
+    thinned = with_values(ordered, thin(ordered.data, per_entry(ordered, shares), np.random.default_rng(0)))
     thinned.eliminate_zeros()
     return thinned[:, np.argsort(gene_order)].sorted_indices()
 

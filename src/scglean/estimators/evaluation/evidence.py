@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
-from scglean._torch.thinning import thin
+from scglean.estimators.evaluation.depth import thin
 from scglean.estimators.evaluation.scores import confusion, macro_f1, recall
 from scglean.estimators.evaluation.study import Fold
 from scglean.estimators.metrics.classifier import Predictor, fit_predictor
@@ -106,10 +106,8 @@ def failure_losses(fold: Fold, features: np.ndarray, predict: Predictor) -> np.n
     truth = fold.classes.codes[fold.test]
     weights = fold.study.design.weights[fold.test]
     tables = [confusion(truth, predict(test), weights)]
-    for gene in range(min(n_genes, _MAX_FAILURES)):
-        test[:, gene] -= residuals[:, gene]
-        tables.append(confusion(truth, predict(test), weights))
-        test[:, gene] = features[fold.test, gene]
+    for scores in predict.with_each_change(test, -residuals[:, :_MAX_FAILURES]):
+        tables.append(confusion(truth, scores, weights))
     scores = np.column_stack([macro_f1(np.array(tables)), recall(np.array(tables))])
     return scores[0] - scores[1:]
 

@@ -31,7 +31,6 @@ class PanelRefit:
         self._main_size = main_size
         own_size = run.params.get("n_genes", main_size)
         self._n_designed = own_size if max(sizes) <= MIN_SEARCHED else max(own_size, *sizes)
-        self._last: tuple[int, Panel] | None = None
 
     def selector(self) -> Selector:
         """Return the panel itself."""
@@ -52,7 +51,10 @@ class PanelRefit:
     ) -> Selector:
         base = self._scored_columns[self._run.base]
         selector = Selector(name, kind, lambda fold: order(fold).panels, self._sizes, main_size)
-        return replace(selector, base=base[base >= 0], method=method, order=order)
+        is_thread_safe = self._run.labels is not None or self._run.stays_on_cpu
+        return replace(
+            selector, base=base[base >= 0], method=method, order=order, is_thread_safe=is_thread_safe
+        )
 
     def _own_orders(self, fold: Fold) -> Orders:
         panel = self._designed(fold)
@@ -82,12 +84,10 @@ class PanelRefit:
         return Orders({N_RANKED: ranked[ranked >= 0]} | panels, probe_shares)
 
     def _designed(self, fold: Fold) -> Panel:
-        """Design the fold's panel, unless it was the last to be designed. A fold is known by its seed."""
-        last = self._last
-        if last is None or last[0] != fold.seed:
-            last = fold.seed, _design(self._run[fold.train], self._n_designed)
-            self._last = last
-        return last[1]
+        """Design the fold's panel, once for itself and its baselines."""
+        if self.name not in fold.memo:
+            fold.memo[self.name] = _design(self._run[fold.train], self._n_designed)
+        return fold.memo[self.name]
 
 
 def _own_columns(scored_columns: np.ndarray, n_scored: int) -> np.ndarray:

@@ -57,6 +57,13 @@ class SelectorRun:
         allowed[self.exclude] = False
         return allowed
 
+    @property
+    def stays_on_cpu(self) -> bool:
+        """Whether a repeat of the run is sure to train on the CPU."""
+        from scglean._torch.device import device_names
+
+        return self.params.get("device") == "cpu" or device_names() == ["cpu"]
+
 
 def refit(
     name: str, run: SelectorRun, scored_columns: np.ndarray, sizes: Sequence[int], main_size: int
@@ -75,7 +82,16 @@ def refit(
         return top_genes(columns[columns >= 0], sizes)
 
     base = scored_columns[run.base]
-    return Selector(name, "selector", choose, sizes, main_size, base[base >= 0], run.method)
+    return Selector(
+        name,
+        "selector",
+        choose,
+        sizes,
+        main_size,
+        base[base >= 0],
+        run.method,
+        is_thread_safe=run.stays_on_cpu,
+    )
 
 
 def require_scored(name: str, run: SelectorRun, scored_columns: np.ndarray, genes: np.ndarray) -> None:

@@ -52,6 +52,8 @@ class Selector:
     own_model: Callable[[Fold, Sequence[int]], "FoldModel"] | None = None
     #: Of a panel for an assay, what chooses its genes together with their probes.
     order: Callable[[Fold], "Orders"] | None = None
+    #: Whether folds may run it side by side. A user's function may not, nor a fit that records CUDA graphs.
+    is_thread_safe: bool = True
 
 
 class Orders(NamedTuple):
@@ -147,7 +149,7 @@ def users_function(
             panels[size] = genes[:size]
         return panels
 
-    return Selector(name, "selector", choose, sizes, main_size)
+    return Selector(name, "selector", choose, sizes, main_size, is_thread_safe=False)
 
 
 def top_genes(ranking: np.ndarray, sizes: Sequence[int]) -> Panels:

@@ -77,10 +77,11 @@ def refit_signature(
         panels = {N_RANKED: ranking[:N_RANKED]}
         of_genes = {}
         of_both = {}
+        held_out = study.values[fold.test]
         for size in sizes:
             model = training.model if size == chosen_size else training.models[size]
             confounders = study.design.confounders[fold.test]
-            scored = predict(model, study.values[fold.test][:, model.columns].toarray(), confounders)
+            scored = predict(model, held_out[:, model.columns].toarray(), confounders)
             panels[size] = ranking[: len(model.genes)]
             of_genes[size] = softmax(scored.gene_log_odds, axis=1)
             if confounders.has_covariates:
@@ -90,4 +91,4 @@ def refit_signature(
     def choose(fold: Fold) -> Panels:
         return fit(fold, sizes).panels
 
-    return Selector(name, "selector", choose, sizes, main_size, method="signature", own_model=fit)
+    return Selector(name, "selector", choose, sizes, main_size, method="signature", own_model=fit, is_thread_safe=run.stays_on_cpu)

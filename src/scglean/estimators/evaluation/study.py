@@ -1,8 +1,9 @@
 """Which rows take part in an evaluation, which are held out together, and what one fold knows."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +15,7 @@ from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import varies
 from scglean._matrix.sampling import stratified_sample
 from scglean._scale.preparation import Preparation
-from scglean._torch.thinning import thin
-from scglean.estimators.evaluation.depth import with_equal_depth
+from scglean.estimators.evaluation.depth import thin, with_equal_depth
 from scglean.estimators.evaluation.units import merge_units
 from scglean.estimators.selection.candidates import canonical_order
 from scglean.estimators.selection.confounders import Confounders
@@ -199,6 +199,11 @@ class Fold:
         order = canonical_order(training)
         genes = order[(varies(training) & self.preparation.usable)[order]]
         return genes, training[:, genes]
+
+    @cached_property
+    def memo(self) -> dict[Hashable, Any]:
+        """What one selector has worked out for this fold, for another to use."""
+        return {}
 
     def with_probes(self, genes: np.ndarray, shares: np.ndarray) -> "Fold":
         """Return the fold in which each of these genes gives only its share of its molecules."""

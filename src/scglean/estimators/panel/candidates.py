@@ -87,7 +87,9 @@ def find_candidates(
     """Read a sample of the cells and, for an imaging assay, the loads in all of them."""
     rows = stratified_sample(labels.types.codes, _MAX_CELLS, rng)
     counts = matrix.take(rows)
-    by_gene, columns, is_varying = side_by_side(counts.tocsc, lambda: canonical_order(counts), lambda: varies(counts))
+    by_gene, columns, is_varying = side_by_side(
+        counts.tocsc, lambda: canonical_order(counts), lambda: varies(counts)
+    )
     cells = Reference(
         counts=by_gene[:, columns].tocsr(),  # which also sorts each row
         library_sizes=library_sizes[rows],

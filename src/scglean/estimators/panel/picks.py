@@ -66,7 +66,7 @@ def pick_markers(
     """Return the genes that tell the types apart, and their backups: about ``n_genes`` in all.
 
     They add to the ``given`` columns. A logistic regression on the ``subsample`` chooses the first ones,
-    and greedy separation on all ``cells`` continues. The regression leaves cores idle, which run ``meanwhile``.
+    and greedy separation on all ``cells`` continues. Cores that the regression leaves run ``meanwhile``.
     """
     # The shortlist must not grow with n_genes, or a longer panel could start with other genes.
     shortlist = pairs.shortlist(np.setdiff1d(np.flatnonzero(merit), given), SHORTLIST_SIZE, merit)

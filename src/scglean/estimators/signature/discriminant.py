@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
 from scglean._matrix.moments import group_means
@@ -14,6 +13,8 @@ _MIN_FACTOR = 1e-3
 _MAX_FACTOR = 100.0
 #: Platt's targets add one wrong sample to each class. That much left good signatures far too timid.
 _DOUBT = 0.1
+#: Odds below this, beside those of the likeliest class, are lost in rounding and slow to compute.
+_MIN_LOGIT = -50
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,17 @@ def calibrate(log_odds: np.ndarray, offsets: np.ndarray, classes: np.ndarray) ->
     targets = np.where(classes[:, None] == np.arange(n_classes), 1 - doubt, doubt / (n_classes - 1))
     targets *= (len(classes) / len(np.unique(classes)) / sizes)[:, None]
 
+    weights = targets.sum(axis=1)
+    of_targets = np.vdot(targets, log_odds), np.vdot(targets, offsets)
+    # NumPy sums far faster along a long axis, so the classes become the rows.
+    by_class = np.ascontiguousarray(log_odds.T), np.ascontiguousarray(offsets.T)
+
     def loss(log_factor: float) -> float:
-        return -(targets * log_softmax(np.exp(log_factor) * log_odds + offsets, axis=1)).sum(axis=1).mean()
+        factor = np.exp(log_factor)
+        logits = factor * by_class[0] + by_class[1]
+        highest = logits.max(axis=0)
+        log_totals = np.log(np.exp(np.maximum(logits - highest, _MIN_LOGIT)).sum(axis=0)) + highest
+        return (weights @ log_totals - factor * of_targets[0] - of_targets[1]) / len(classes)
 
     best = minimize_scalar(loss, bounds=np.log([_MIN_FACTOR, _MAX_FACTOR]), options={"xatol": 1e-3})
     return float(np.exp(best.x)), float(best.fun)

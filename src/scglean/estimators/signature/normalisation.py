@@ -7,7 +7,9 @@ same result, and no other sample has a part in it.
 import numpy as np
 from scipy import sparse
 
+from scglean._calls.threads import in_parallel
 from scglean._matrix.moments import gene_sums
+from scglean._matrix.storage import spans
 from scglean.estimators.selection.confounders import partial_f_test
 
 #: So many genes span the range of expression finely enough, and keep a model's file small.
@@ -20,6 +22,8 @@ MIN_GENES_TO_NORMALISE = 50
 #: A sample needs so many measured reference genes.
 MIN_REFERENCE_GENES = 20
 _MAX_P_VALUE = 0.05
+#: So many samples are normalised in one task.
+_SAMPLES_AT_ONCE = 500
 
 
 def choose_reference(prepared: sparse.csr_array, classes: np.ndarray, design: np.ndarray) -> np.ndarray:
@@ -55,17 +59,35 @@ def normalise(values: np.ndarray, reference_values: np.ndarray, quantiles: np.nd
     NaN is a missing value. A missing reference gene takes its usual quantile with it, so that it matters
     little which are missing. A sample with too few of them, or with one value for all, becomes NaN.
     """
-    normalised = np.full(values.shape, np.nan, dtype=np.float32)
-    for row, (sample, reference) in enumerate(zip(values, reference_values, strict=True)):
-        is_measured = ~np.isnan(reference)
-        levels, places = np.unique(np.sort(reference[is_measured]), return_inverse=True)
-        if is_measured.sum() < MIN_REFERENCE_GENES or len(levels) < 2:
-            continue
-        own_quantiles = quantiles[is_measured]
-        targets = np.bincount(places, own_quantiles) / np.bincount(places)
-        targets[0] = own_quantiles[0]  # an undetected gene has one level, however many others share it
-        normalised[row] = np.interp(sample, levels, targets)
+    normalised = np.empty(values.shape, dtype=np.float32)
+
+    def fill(span: slice) -> None:
+        levels, targets, bounds = _levels_and_targets(reference_values[span], quantiles)
+        is_enough = (~np.isnan(reference_values[span])).sum(axis=1) >= MIN_REFERENCE_GENES
+        is_enough &= np.diff(bounds) >= 2
+        normalised[span][~is_enough] = np.nan
+        for row in np.flatnonzero(is_enough).tolist():
+            own = slice(bounds[row], bounds[row + 1])
+            normalised[span.start + row] = np.interp(values[span.start + row], levels[own], targets[own])
+
+    in_parallel(fill, spans(len(values), _SAMPLES_AT_ONCE))
     return normalised
+
+
+def _levels_and_targets(reference_values: np.ndarray, quantiles: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the samples' distinct levels end to end, their mean quantiles, and the samples' bounds."""
+    ordered = np.sort(reference_values, axis=1)
+    is_known = ~np.isnan(ordered)
+    is_new = is_known.copy()
+    is_new[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
+    own_quantiles = np.broadcast_to(quantiles, ordered.shape)[~np.isnan(reference_values)]
+    starts = np.flatnonzero(is_new[is_known])
+    targets = np.add.reduceat(own_quantiles, starts) / np.diff(starts, append=len(own_quantiles))
+    bounds = np.append(0, np.cumsum(is_new.sum(axis=1)))
+    # An undetected gene has one level, however many others share it.
+    lowest = bounds[:-1][is_known[:, 0]]
+    targets[lowest] = own_quantiles[starts[lowest]]
+    return ordered[is_new].astype(np.float64), targets, bounds
 
 
 def _standardised_rows(values: np.ndarray) -> np.ndarray:

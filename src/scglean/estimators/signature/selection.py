@@ -1,5 +1,6 @@
 """ClearF++'s best genes, among those whose difference would outlast a change of platform."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,6 @@ import pandas as pd
 import torch
 from scipy import stats
 
-from scglean._matrix.moments import group_means
 from scglean.estimators.clearf.gene_clusters import cluster_genes
 from scglean.estimators.clearf.order import marked_classes
 from scglean.estimators.clearf.reconstruction import Embedding, clearf_scores
@@ -46,8 +46,9 @@ def platform_noise(variance: np.ndarray, site_variance: np.ndarray) -> np.ndarra
 
 
 def rank_genes(
-    values: np.ndarray,
+    adjusted: Callable[[np.ndarray], np.ndarray],
     classes: np.ndarray,
+    means: np.ndarray,
     variance: np.ndarray,
     noise: np.ndarray,
     candidates: np.ndarray,
@@ -58,12 +59,12 @@ def rank_genes(
 ) -> Ranking:
     """Rank the ``candidates`` (columns) of adjusted values, with the classes taking turns.
 
+    ``adjusted`` gives those values for some columns, and ``means`` are theirs in each class that occurs.
     The score of a gene that clearly differs is discounted by the share of its variance that ``noise`` would
     be. Among the others, that would only favour loud noise.
     Without ``clusters_genes`` the score is ClearF-one's, which is far cheaper and ranks much alike.
     """
     classes = np.unique(classes, return_inverse=True)[1]
-    means = group_means(values, classes, classes.max() + 1)
     groups, is_up = marked_classes(means)
     turns = 2 * groups + is_up
     is_clear = _differ_clearly(variance, means, classes)
@@ -74,9 +75,11 @@ def rank_genes(
     is_scored = (np.arange(len(order)) < _N_SCORED) & (variance[order] > 0)
     shortlist = order[is_scored]
 
-    centred = values[:, shortlist] - values[:, shortlist].mean(axis=0)
+    values = adjusted(shortlist).astype(np.float32, copy=False)
+    values -= values.mean(axis=0)
+    values /= np.sqrt(variance[shortlist]).astype(np.float32)
     no_batches = np.empty((len(values), 0), dtype=np.float32), np.empty((0, len(shortlist)), dtype=np.float32)
-    z = ZScores(np.ascontiguousarray(centred / centred.std(axis=0), dtype=np.float32), *no_batches)
+    z = ZScores(values, *no_batches)
     clusters = np.zeros(len(shortlist), dtype=np.int64)
     if clusters_genes:
         clusters = cluster_genes(z, "dec", None, rng, device)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -9,13 +10,13 @@ from scipy.special import softmax
 
 from scglean._calls.arguments import check_count
 from scglean._calls.messages import Argument
-from scglean._calls.threads import serial_libraries
+from scglean._calls.threads import in_parallel, serial_libraries, side_by_side
 from scglean._labels.classes import Classes
 from scglean._matrix.errors import MatrixError
 from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import gene_sums, varies
 from scglean._scale.preparation import Preparation
-from scglean._torch.device import resolve_device
+from scglean._torch.device import CPU, resolve_device
 from scglean.estimators.selection.candidates import canonical_order
 from scglean.estimators.selection.confounders import Confounders
 from scglean.estimators.selection.variability import by_variability
@@ -38,6 +39,8 @@ _LOSS_TOLERANCE = 0.02
 _MAX_VALUES = 20_000_000
 #: Among bulk counts, a gene with few reads changes more with the protocol: by up to this factor in variance.
 _MAX_FAINTNESS = 30.0
+#: A smaller fit is mostly Python, which threads only slow down.
+_MIN_VALUES_FOR_THREADS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -100,27 +103,31 @@ def train(
     choices = sorted({min(size, len(candidates)) for size in SIZES}) if n_genes is None else [n_genes]
     sizes = sorted({*choices, *other_sizes})
 
-    def fit(rows: np.ndarray, *, clusters_genes: bool) -> _Fit:
+    def adjusted(adjustment: Adjustment, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return adjustment.genes(columns)(values.take(columns, axis=1)[rows], samples.confounders[rows])
+
+    def fit(rows: np.ndarray, rng: np.random.Generator) -> _Fit:
         confounders = samples.confounders[rows]
         n_classes = len(samples.classes.names)
-        adjustment = Adjustment.fit(values[rows], classes[rows], confounders)
-        adjusted = adjustment(values[rows], confounders)
-        variance = adjusted.var(axis=0)
+        adjustment = Adjustment.fit(values, rows, classes[rows], confounders)
+        means, variance = adjustment.moments(values, rows, classes[rows], confounders)
         noise = platform_noise(variance, adjustment.site_variance) * faintness
         ranking = rank_genes(
-            adjusted,
+            partial(adjusted, adjustment, rows),
             classes[rows],
+            means,
             variance,
             noise,
             candidates,
             rng,
-            clusters_genes=clusters_genes,
+            clusters_genes=len(rows) == len(classes),
             device=clustering_device,
         )
-        tops = {size: ranking.genes[:size] for size in sizes}
+        top = ranking.genes[: max(sizes)]
+        best = adjusted(adjustment, rows, top)
         discriminants = {
-            size: Discriminant.fit(adjusted[:, top], classes[rows], n_classes, noise[top])
-            for size, top in tops.items()
+            size: Discriminant.fit(best[:, :size], classes[rows], n_classes, noise[top[:size]])
+            for size in sizes
         }
         return _Fit(
             adjustment,
@@ -129,20 +136,22 @@ def train(
             fit_covariates(confounders.covariates, classes[rows], n_classes),
         )
 
+    folds = [fold for fold in np.unique(samples.folds) if np.ptp(classes[samples.folds != fold])]
+    row_sets = [np.arange(len(classes)), *(np.flatnonzero(samples.folds != fold) for fold in folds)]
+    generators = [rng, *map(np.random.default_rng, rng.integers(2**31, size=len(folds)))]
+    tasks = list(zip(row_sets, generators, strict=True))
+    run = in_parallel if values.size >= _MIN_VALUES_FOR_THREADS and clustering_device == CPU else map
+    final, *fits = run(lambda task: fit(*task), tasks)
+
     offsets = np.zeros((len(classes), len(samples.classes.names)))
     log_odds = {size: offsets.copy() for size in sizes}
-    for fold in np.unique(samples.folds):
+    for fold, fitted in zip(folds, fits, strict=True):
         test = np.flatnonzero(samples.folds == fold)
-        rest = np.flatnonzero(samples.folds != fold)
-        if len(np.unique(classes[rest])) < 2:
-            continue
-        fitted = fit(rest, clusters_genes=False)
-        adjusted = fitted.adjustment(values[test], samples.confounders[test])
+        best = adjusted(fitted.adjustment, test, fitted.ranking.genes[: max(sizes)])
         offsets[test] = covariate_log_odds(fitted.covariate_model, samples.confounders.covariates[test])
         for size, discriminant in fitted.discriminants.items():
-            log_odds[size][test] = discriminant(adjusted[:, fitted.ranking.genes[:size]])
+            log_odds[size][test] = discriminant(best[:, :size])
 
-    final = fit(np.arange(len(classes)), clusters_genes=True)
     calibrations = {size: calibrate(log_odds[size], offsets, classes) for size in sizes}
     models = {
         size: _model(final, size, factor, genes, scale, values, samples)
@@ -164,8 +173,10 @@ def _normalised(samples: Samples) -> tuple[np.ndarray, Scale, np.ndarray]:
     preparation = samples.preparation
     prepared = samples.prepared
     known = with_values(samples.values, np.nan_to_num(samples.values.data))
-    is_usable = preparation.usable & varies(prepared) & varies(known)
-    genes = canonical_order(known)
+    genes, varies_as_read, varies_as_prepared = side_by_side(
+        lambda: canonical_order(known), lambda: varies(known), lambda: varies(prepared)
+    )
+    is_usable = preparation.usable & varies_as_read & varies_as_prepared
     genes = genes[is_usable[genes]]
     if len(genes) * len(classes) > _MAX_VALUES:
         by_interest = by_variability(prepared[:, genes])
@@ -173,14 +184,17 @@ def _normalised(samples: Samples) -> tuple[np.ndarray, Scale, np.ndarray]:
         genes = genes[np.sort(by_interest[: _MAX_VALUES // len(classes)])]
 
     logged = prepared[:, genes]
-    reference = choose_reference(logged, classes, samples.confounders.design)
+    reference, dense = side_by_side(
+        lambda: choose_reference(logged, classes, samples.confounders.design),
+        lambda: samples.values[:, genes].toarray(),
+    )
     scale = Scale(
         genes[reference],
         mean_quantiles(logged[:, reference].toarray()),
         preparation.method,
         preparation.zeros_are_missing,
     )
-    values = scale(samples.values[:, genes].toarray(), samples.values[:, scale.reference].toarray())
+    values = scale(dense, dense.take(reference, axis=1))
     is_missing = np.isnan(values)
     if is_missing.any():
         means = np.nansum(values, axis=0) / np.maximum((~is_missing).sum(axis=0), 1)
@@ -204,14 +218,14 @@ def _model(
     reference = by_column[np.searchsorted(genes[by_column], scale.reference)]
     discriminant = fit.discriminants[size]
     adjustment = fit.adjustment.genes(top)
-    adjusted = adjustment(values[:, top], samples.confounders)
+    adjusted = adjustment(values.take(top, axis=1), samples.confounders)
     return Model(
         genes[top],
         scale,
         adjustment,
         Discriminant(discriminant.means, factor * discriminant.weights),
         fit.covariate_model,
-        Typical.fit(adjusted, discriminant.means[samples.classes.codes], values[:, reference]),
+        Typical.fit(adjusted, discriminant.means[samples.classes.codes], values.take(reference, axis=1)),
     )
 
 
