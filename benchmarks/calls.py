@@ -10,7 +10,7 @@ from io import BytesIO
 
 import scglean as sg
 
-GETTERS = ("genes", "markers", "ranking")
+GETTERS = ("genes", "markers", "ranking", "marker_table", "gates", "tree", "order_sheet")
 PLOTS = (
     "path",
     "heatmap",
@@ -21,6 +21,11 @@ PLOTS = (
     "stability",
     "depth",
     "failures",
+    "tree",
+    "load",
+    "roc",
+    "calibration",
+    "boxes",
 )
 
 
@@ -34,6 +39,12 @@ def wilcoxon(adata):
     from benchmarks.scoring.markers import labelled_wilcoxon
 
     labelled_wilcoxon(adata)
+
+
+def read_h5ad(_):
+    import anndata as ad
+
+    ad.read_h5ad("counts.h5ad")
 
 
 def magic(adata):
@@ -115,11 +126,14 @@ ON_COUNTS = {
     "tl.fssc": lambda adata: sg.tl.fssc(adata, progress=False),
     "tl.clearf_pp": lambda adata: sg.tl.clearf_pp(adata, "cell_type", progress=False),
     "tl.design_panel": lambda adata: sg.tl.design_panel(adata, 100, groupby="cell_type", progress=False),
+    "tl.markers": lambda adata: sg.tl.markers(adata, "cell_type", progress=False),
+    "tl.signature": lambda adata: sg.tl.signature(adata, "cell_type"),
     "pp.scsdae_impute": lambda adata: sg.pp.scsdae_impute(adata, progress=False),
     "tl.evaluate, ANOVA alone": evaluate_anova,
     "FSSC.fit": lambda adata: sg.FSSC().fit(adata.X),
     "ClearF.fit_transform": lambda adata: sg.ClearF().fit_transform(adata.X, adata.obs["cell_type"]),
     "SDAE.fit": lambda adata: sg.SDAE().fit(adata.X),
+    "read": lambda _: sg.read("counts.h5ad"),
     "read_table": lambda _: sg.read_table("counts.tsv", "sheet.csv"),
     "datasets.simulate": lambda adata: sg.datasets.simulate(adata.n_obs),
     "datasets.pbmc_counts": lambda _: sg.datasets.pbmc_counts(),
@@ -128,23 +142,31 @@ ON_COUNTS = {
     "MAGIC": magic,
     "cross_val_score": cross_validation,
     "pandas.read_csv": read_csv,
+    "anndata.read_h5ad": read_h5ad,
 }
 ON_RESULTS = {
     "tl.evaluate, a panel": evaluate_panel,
     "tl.annotate": lambda adata: sg.tl.annotate(adata, adata, progress=False),
+    "tl.cut": lambda adata: sg.tl.cut(adata, 6),
+    "tl.predict": lambda adata: sg.tl.predict(adata, "model.json"),
     "tl.enrich": enrich,
     "FSSC.predict": predict_with_stored_model,
     "SDAE.transform": impute_with_stored_model,
     **{f"get.{name}": partial(get_table, name) for name in GETTERS},
     **{f"pl.{name}": partial(draw_plot, name) for name in PLOTS},
     "report": lambda adata: sg.report(adata, "report.html"),
+    "write": lambda adata: sg.write(adata, "written.h5ad"),
+    "write_model": lambda adata: sg.write_model(adata, "written.json"),
     "sc.tl.ingest": ingest,
     "sc.pl.matrixplot": matrixplot,
 }
 COMMANDS = {
     "scglean cluster": "cluster counts.h5ad",
+    "scglean cut": "cut results.h5ad --n-clusters 6",
+    "scglean markers": "markers counts.h5ad --groupby cell_type",
     "scglean panel": "panel counts.h5ad --groupby cell_type --n-genes 100",
     "scglean biomarkers": "biomarkers counts.h5ad --groupby cell_type",
+    "scglean predict": "predict counts.h5ad --model model.json",
     "scglean impute": "impute counts.h5ad",
     "scglean annotate": "annotate counts.h5ad --reference results.h5ad",
 }
@@ -152,9 +174,11 @@ PEERS = {
     "tl.fssc": "Leiden and Wilcoxon",
     "tl.clearf_pp": "Wilcoxon",
     "tl.design_panel": "Wilcoxon",
+    "tl.markers": "Wilcoxon",
     "pp.scsdae_impute": "MAGIC",
     "tl.evaluate, ANOVA alone": "cross_val_score",
     "tl.annotate": "sc.tl.ingest",
+    "read": "anndata.read_h5ad",
     "read_table": "pandas.read_csv",
     "pl.heatmap": "sc.pl.matrixplot",
 }

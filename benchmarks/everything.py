@@ -1,13 +1,13 @@
 """Time every public call, cold and warm, at three sizes, and write the tables of docs/benchmarks.md.
 
-python -m benchmarks.everything FOLDER [PATTERN]
+python -m benchmarks.everything FOLDER [--sizes N ...] [--rows PATTERN] [--resume]
 
-The simulated data take 2 GB in FOLDER. With a PATTERN, only the rows such as "tl.fssc 5000" that it
-matches are timed again. Needs magic-impute, and Linux.
+The simulated data take 2 GB in FOLDER, where the times are kept too. Each run adds to those, and a row
+that no run has timed is shown as not measured. Needs magic-impute, and Linux.
 """
 
+import argparse
 import re
-import sys
 from contextlib import chdir
 from pathlib import Path
 
@@ -28,6 +28,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "benchmarks.md"
 MARKER = "<!-- written by benchmarks.everything -->\n"
 #: A lower ratio of speeds prints as less than 1.0, and is marked as a loss.
 MIN_RATIO = 0.95
+MISSING = "not measured"
 
 
 def write_inputs(n_cells):
@@ -37,8 +38,10 @@ def write_inputs(n_cells):
     adata.write_h5ad("counts.h5ad")
     adata[:, :1000].to_df().astype(int).T.to_csv("counts.tsv", sep="\t")
     adata.obs.to_csv("sheet.csv", index_label="sample")
-    for name in ("tl.fssc", "tl.clearf_pp", "tl.design_panel", "pp.scsdae_impute"):
-        ON_COUNTS[name](adata)
+    for name in ("fssc", "clearf_pp", "design_panel", "markers", "signature"):
+        ON_COUNTS[f"tl.{name}"](adata)
+    ON_COUNTS["pp.scsdae_impute"](adata)
+    sg.write_model(adata, "model.json")
     sg.tl.evaluate(adata, "cell_type", selectors=["panel", "anova"], progress=False)
     del adata.layers["scsdae"]
     adata.write_h5ad("results.h5ad")
@@ -62,25 +65,24 @@ def measure(name):
     return {"cold": used["seconds"], "peak_gb": used["peak_gb"]}
 
 
-def measure_all(folder, pattern):
+def measure_all(folder, sizes, pattern, *, resume):
     """Time the rows that match, and give them with the folder's earlier ones, by name and size."""
     record = folder / "times.csv"
-    rows = {}
-    if pattern and record.exists():
-        rows = pd.read_csv(record, index_col=[0, 1]).to_dict("index")
-    for n_cells in SIZES:
+    rows = pd.read_csv(record, index_col=[0, 1]).to_dict("index") if record.exists() else {}
+    for n_cells in sizes:
         inputs = folder / str(n_cells)
         inputs.mkdir(parents=True, exist_ok=True)
         with chdir(inputs):
             if not Path("results.h5ad").exists():
                 in_new_process(write_inputs, n_cells)
             for name in NAMES:
-                if re.search(pattern, f"{name} {n_cells}"):
+                if re.search(pattern, name) and not (resume and (name, n_cells) in rows):
                     row = measure(name)
                     print(name, n_cells, pd.Series(row).round(2).to_dict(), flush=True)
                     rows[name, n_cells] = row
                     pd.DataFrame(rows).T.to_csv(record)
-    return pd.DataFrame(rows).T
+    every_row = pd.MultiIndex.from_product([NAMES, SIZES])
+    return pd.DataFrame([rows.get(row, {}) for row in every_row], every_row, ["cold", "warm", "peak_gb"])
 
 
 def markdown_table(header, rows):
@@ -111,7 +113,7 @@ def ratios_table(times):
         cells = [as_code(name), peer]
         for n_cells in SIZES:
             ratios = times.loc[peer, n_cells] / times.loc[name, n_cells]
-            cells.append(" / ".join(map(format_ratio, ratios[["cold", "warm"]])))
+            cells.append(" / ".join(map(format_ratio, ratios[["cold", "warm"]].dropna())) or MISSING)
         rows.append(cells)
     return markdown_table(["Call", "Peer", *SIZE_HEADINGS], rows)
 
@@ -124,9 +126,9 @@ def seconds_table(times):
         cells = [f"*{name}*" if name in peers else as_code(name)]
         for n_cells in SIZES:
             seconds = times.loc[name, n_cells][["cold", "warm"]].dropna()  # A command has no warm time.
-            cells.append(" / ".join(map(format_seconds, seconds)))
+            cells.append(" / ".join(map(format_seconds, seconds)) or MISSING)
         peak_gb = times.loc[name, SIZES[-1]]["peak_gb"]
-        rows.append([*cells, f"{peak_gb:.1f}"])
+        rows.append([*cells, "" if pd.isna(peak_gb) else f"{peak_gb:.1f}"])
     return markdown_table(["Call", *SIZE_HEADINGS, "Peak GB"], rows)
 
 
@@ -138,9 +140,13 @@ def write_tables(times):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        raise SystemExit(__doc__)
-    pattern = sys.argv[2] if len(sys.argv) > 2 else ""
-    times = measure_all(Path(sys.argv[1]).resolve(), pattern)
-    print(f"A plain step takes {1000 * plain_step_seconds():.0f} ms.")
-    write_tables(times)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sizes", type=int, nargs="+", choices=SIZES, default=SIZES, help="numbers of cells")
+    parser.add_argument("--rows", default="", help="a regular expression for the names of the rows to time")
+    parser.add_argument("--resume", action="store_true", help="skip the rows that FOLDER has times of")
+    options = parser.parse_args()
+    times = measure_all(options.folder.resolve(), options.sizes, options.rows, resume=options.resume)
+    if times["cold"].notna().any():
+        print(f"A plain step takes {1000 * plain_step_seconds():.0f} ms.")
+        write_tables(times)

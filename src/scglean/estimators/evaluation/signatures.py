@@ -91,4 +91,13 @@ def refit_signature(
     def choose(fold: Fold) -> Panels:
         return fit(fold, sizes).panels
 
-    return Selector(name, "selector", choose, sizes, main_size, method="signature", own_model=fit, is_thread_safe=run.stays_on_cpu)
+    return Selector(
+        name,
+        "selector",
+        choose,
+        sizes,
+        main_size,
+        method="signature",
+        own_model=fit,
+        is_thread_safe=run.stays_on_cpu,
+    )
