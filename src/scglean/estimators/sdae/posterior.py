@@ -29,7 +29,7 @@ SHAPE_POWER = 0.75
 #: average cell is added to its prediction.
 FLOOR_SHARE = 0.1
 #: That floor is at most so many molecules, so that an absent marker stays absent.
-MAX_FLOOR_MOLECULES = 0.01
+MAX_FLOOR_MOLECULES = 0.002
 #: A cell's own count has at least this weight. Without it, ``replace="all"`` turns a gene that is
 #: pure noise into the network's output, which correlates with that of other such genes.
 MIN_COUNT_WEIGHT = 0.15

@@ -61,7 +61,7 @@ class Schedule:
 
 SCHEDULES = {
     "fast": Schedule(
-        widths=(96, 32),
+        widths=(128, 32),
         noise="thinning",
         loss="counts",
         pretraining_steps=0,
@@ -73,7 +73,7 @@ SCHEDULES = {
         stop_early=True,
         hidden_dropout=0.2,
         weight_decay=7.0,
-        damping=0.87,
+        damping=0.85,
         sized_for=2000,
     ),
     "paper": Schedule(
