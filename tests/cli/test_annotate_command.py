@@ -18,7 +18,7 @@ def test_labels_are_written_for_people_and_for_the_viewer(run):
     query.obsm["spatial"] = np.random.default_rng(0).random((500, 2))
     means = cells.to_df().groupby(cells.obs["cell_type"], observed=True).mean()
     dead = (means.max() / (means.sum() - means.max() + 0.5)).idxmax()
-    query[:, dead].X = 0
+    query.X[:, query.var_names == dead] = 0
     query.X[0] = 0
     query.write_h5ad("query.h5ad")
 

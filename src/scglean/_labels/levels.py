@@ -32,6 +32,7 @@ def _with_undivided(labels: Any, coarser: Classes) -> pd.Categorical:
         labels = labels.rename_categories(str)
     for code in undivided:
         name = coarser.names[code]
-        labels = labels.set_categories(labels.categories.union([name], sort=False))
-        labels[coarser.codes == code] = name
+        categories = labels.categories.union([name], sort=False)
+        codes = np.where(coarser.codes == code, categories.get_loc(name), labels.codes)
+        labels = pd.Categorical.from_codes(codes, categories)
     return labels
