@@ -52,6 +52,7 @@ def read_labels(adata: AnnData, groupby: str | list[str] | None, condition_key: 
 def read_constraints(source: Source, params: Mapping[str, Any]) -> tuple[Constraints, Missing]:
     """Return what ``params`` ask of the genes, and the names among them that the data lack."""
     _check_limits(params)
+    _check_device(params["device"])
     include_missing = _missing_from_include(source, params["include"], params["exclude"])
     present = [name for name in params["include"] if name not in include_missing]
     included, excluded = read_include_exclude(source, present, params["exclude"])
@@ -94,6 +95,14 @@ def _check_limits(params: Mapping[str, Any]) -> None:
     upper = Argument("max_expression", params["max_expression"])
     if not 0 <= (lower.value or 0) < (np.inf if upper.value is None else upper.value):
         raise InputError(lower, " and ", upper, " leave no room between them.")
+
+
+def _check_device(device: str) -> None:
+    """Refuse a device that is not there, even if labels leave FSSC nothing to do."""
+    if device != "auto":
+        from scglean._torch.device import resolve_device  # loads torch, which the default need not
+
+        resolve_device(device, n_cells=0)
 
 
 def _missing_from_include(source: Source, include: list[str], exclude: list[str]) -> list[str]:

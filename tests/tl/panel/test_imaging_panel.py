@@ -219,11 +219,12 @@ def test_fssc_trains_on_the_device_and_a_refit_does_without_it(tissue, monkeypat
 
     monkeypatch.setattr("scglean.estimators.fssc.FSSC.fit", fit)
     tissue = tissue[:, :100].copy()
-    sg.tl.design_panel(tissue, 5, assay="sequencing", device="cuda:99")
-    assert tissue.uns["panel"]["params"]["device"] == "cuda:99"
+    sg.tl.design_panel(tissue, 5, assay="sequencing", device="cpu")
+    assert tissue.uns["panel"]["params"]["device"] == "cpu"
+    tissue.uns["panel"]["params"]["device"] = "cuda:99"
     options = {"selectors": ["panel"], "n_genes": 5, "n_folds": 2, "n_repeats": 1}
     sg.tl.evaluate(tissue, "class", **options)
-    assert devices[0] == "cuda:99"
+    assert devices[0] == "cpu"
     assert set(devices[1:]) == {"auto"}
 
 
