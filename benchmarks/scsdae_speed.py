@@ -1,11 +1,12 @@
 """scSDAE's time in plain steps on the nine tuned sets, and its time and memory beside MAGIC's.
 
-python -m benchmarks.scsdae_speed [sets] [large]      (large needs magic-impute)
+python -m benchmarks.scsdae_speed [sets] [large] [warm]      (large and warm need magic-impute)
 """
 
 import sys
 
 import scglean as sg
+from benchmarks.calls import magic
 from benchmarks.data import TUNED, load_cells
 from benchmarks.harness import chosen_parts, save, seconds_of, show
 from benchmarks.processes import in_new_process, peak_megabytes
@@ -15,6 +16,7 @@ from benchmarks.scoring.plain_step import plain_step_seconds
 from benchmarks.synthetic import resampled
 
 N_LARGE = 50_000
+WARM_SIZES = (5000, N_LARGE)
 
 
 def impute(adata):
@@ -49,7 +51,22 @@ def large():
     show(save("scsdae_large", rows), decimals=2)
 
 
-PARTS = {"sets": sets, "large": large}
+def warm():
+    """Time both methods warm on the cells of ``benchmarks.everything``."""
+    rows = []
+    for n_cells in WARM_SIZES:
+        adata = sg.datasets.simulate(n_cells, 10_000, n_types=12, signal=1.5, depth=0.2, random_state=7)
+        adata.X = adata.X.astype("float32")
+        for call in (impute, magic):
+            call(adata[: WARM_SIZES[0]].copy())
+        magic_seconds = seconds_of(magic, adata.copy())
+        seconds = seconds_of(impute, adata.copy())
+        ratio = magic_seconds / seconds
+        rows.append({"cells": n_cells, "scsdae": seconds, "magic": magic_seconds, "times_as_fast": ratio})
+    show(save("scsdae_warm", rows), decimals=2)
+
+
+PARTS = {"sets": sets, "large": large, "warm": warm}
 
 if __name__ == "__main__":
     for part in chosen_parts(sys.argv[1:], PARTS):
