@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 _MAX_MISSING_SHARE = 0.2
 #: A covariate of categories needs so many samples for each, on average.
 _MIN_SAMPLES_PER_LEVEL = 4
+#: A rarer category counts as missing, and has the mean 0. Its effect would be one patient's own values.
+_MIN_LEVEL_SIZE = 3
 
 
 def covariate_coding(adata: AnnData, names: Iterable[str], groupby: str) -> pd.DataFrame:
@@ -33,13 +35,14 @@ def covariate_coding(adata: AnnData, names: Iterable[str], groupby: str) -> pd.D
         if _is_number(known):
             terms.append((name, "", float(known.mean()), float(known.std())))
             continue
-        shares = pd.Series(as_text(known)).value_counts(normalize=True).sort_index()
-        if len(shares) * _MIN_SAMPLES_PER_LEVEL > len(known):
+        sizes = pd.Series(as_text(known)).value_counts().sort_index()
+        if len(sizes) * _MIN_SAMPLES_PER_LEVEL > len(known):
             raise InputError(
-                f"The covariate {name!r} has {len(shares)} different values among {len(known)} samples.",
+                f"The covariate {name!r} has {len(sizes)} different values among {len(known)} samples.",
                 remedy="If it is a measurement, store it as numbers. Otherwise join its rare categories.",
             )
-        terms += [(name, level, share, 0.5) for level, share in shares.items()]
+        sizes[sizes < _MIN_LEVEL_SIZE] = 0
+        terms += [(name, level, share, 0.5) for level, share in (sizes / sizes.sum()).items()]
     coding = pd.DataFrame(terms, columns=["column", "level", "mean", "sd"])
     return coding.astype({"mean": float, "sd": float}).rename(index=str)
 
@@ -54,7 +57,9 @@ def read_covariates(adata: AnnData, coding: pd.DataFrame) -> np.ndarray:
         if not is_known.all():
             logger.info("Where %r is missing, the average of the training samples stands in.", name)
         numbers = _coded(name, values[is_known], list(own["level"]))
-        terms[np.ix_(is_known, places)] = (numbers - own["mean"].to_numpy()) / own["sd"].to_numpy()
+        means = own["mean"].to_numpy()
+        is_rare = numbers[:, (means == 0) & (own["level"] != "").to_numpy()].any(axis=1, keepdims=True)
+        terms[np.ix_(is_known, places)] = np.where(is_rare, 0, (numbers - means) / own["sd"].to_numpy())
     return terms
 
 

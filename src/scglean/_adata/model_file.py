@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from anndata import AnnData, read_h5ad
+from anndata import AnnData, read_h5ad, read_zarr
 
 from scglean._adata.signature import Signature, read_signature
 from scglean._calls.messages import InputError
@@ -23,10 +23,12 @@ def as_json(signature: Signature) -> str:
 
 
 def load_signature(model: AnnData | str | PathLike[str], key: str) -> Signature:
-    """Return the signature of some data, of their ``.h5ad`` file, or of a model's file."""
+    """Return the signature of some data, of their ``.h5ad`` file or Zarr store, or of a model's file."""
     if isinstance(model, AnnData):
         return read_signature(model, key)
     path = Path(model).expanduser()
+    if path.suffix.lower() == ".zarr":
+        return read_signature(read_zarr(path), key)
     if path.suffix.lower() != ".h5ad":
         return _read_json(path)
     stored = read_h5ad(path, backed="r")

@@ -137,6 +137,12 @@ def is_control(level: str) -> bool:
     return level == "0" or bool(_NEGATIVE_CLASS.search(words_of(level)))
 
 
+def holds_conditions(adata: AnnData, name: str) -> bool:
+    """Whether a column is one of diagnoses, treatments or the like, by its name or by a level of controls."""
+    is_vague = not OTHER_WORDS.search(words_of(name))
+    return is_named(name, CONDITION_WORDS) or (is_vague and _has_a_control(adata, name))
+
+
 def _has_a_control(adata: AnnData, name: str) -> bool:
     levels = column(adata.obs, name, "column", "obs").dropna().unique()
     return any(_CONTROL_LEVELS.fullmatch(words_of(level)) for level in levels)

@@ -29,6 +29,7 @@ from scglean.estimators.signature.normalisation import MIN_REFERENCE_GENES
 from scglean.estimators.signature.prediction import (
     MAX_MISSING_SHARE,
     Prediction,
+    is_upside_down,
     missing_share,
     predict,
     predict_cohort,
@@ -110,7 +111,12 @@ class Signature:
         sample = scan(source.matrix.genes(read), rows, allow_nan=True).sample
         values = np.full((len(rows), len(columns)), np.nan, dtype=np.float32)
         values[:, is_measured] = sample.toarray()[:, places]
-        confounders = Confounders(self._sites(source.adata), read_covariates(source.adata, self.coding))
+        if is_upside_down(self.model, values):
+            raise InputError(
+                "The genes that were high in training are low in these samples, as in Ct values.",
+                remedy="Make more RNA a higher value: subtract each Ct from that of a control gene.",
+            )
+        confounders = Confounders(self._sites(source.adata), self._covariates(source.adata))
         if not adapt:
             return predict(self.model, values, confounders)
 
@@ -146,7 +152,7 @@ class Signature:
         if len(unknown):
             problem = (
                 f"{len(unknown)} of {adata.n_obs} samples are called {UNKNOWN!r}: they lack too many "
-                f"values, or are unlike any that the signature was trained on."
+                f"values, or their genes or covariates are unlike any that the signature was trained on."
             )
             remedy = () if adapt else adapting
             _warn(InputWarning(problem, f" The first is {unknown[0]!r}.", remedy=remedy, is_recorded=True))
@@ -217,6 +223,14 @@ class Signature:
         """A gene may be both in the signature and a reference, and ``locate`` gives no column twice."""
         parts = np.split(np.arange(len(self.genes)), [len(self.model.genes)])
         return np.concatenate([source.genes.locate(self.genes[part]) for part in parts if len(part)])
+
+    def _covariates(self, adata: AnnData) -> np.ndarray:
+        if lacking := [name for name in self.coding["column"].unique() if name not in adata.obs.columns]:
+            raise InputError(
+                f"The signature reads the covariates {lacking}, which these samples lack.",
+                remedy="Add them to the samples' table. An empty value counts as the training mean.",
+            )
+        return read_covariates(adata, self.coding)
 
     def _sites(self, adata: AnnData) -> np.ndarray:
         """Return the code of each sample's site if it was trained on, and otherwise -1."""

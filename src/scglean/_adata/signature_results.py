@@ -1,11 +1,13 @@
 """What ``signature`` stores of its training."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from scglean._adata.labels import read_batches
+from scglean._adata.samples import names_units
 from scglean._adata.signature import Signature
 from scglean._adata.source import Source
 from scglean._adata.study import Plan
@@ -14,6 +16,7 @@ from scglean._scale.preparation import STEPS, Preparation, prepared_scale
 from scglean.estimators.clearf.effects import describe_effects
 from scglean.estimators.evaluation.performance import describe_performance, gene_boxes
 from scglean.estimators.evaluation.study import Study
+from scglean.estimators.signature.adjustment import MIN_SITE_SIZE
 from scglean.estimators.signature.model import Model
 from scglean.estimators.signature.prediction import predict
 from scglean.estimators.signature.training import Training
@@ -22,16 +25,23 @@ from scglean.estimators.signature.training import Training
 def named_signature(
     training: Training, source: Source, plan: Plan, batch_key: str | None, positive: str, threshold: float
 ) -> Signature:
-    """Give the trained model the names of the data."""
-    batches = read_batches(source.adata, batch_key)
+    """Give the trained model the names of the data. It forgets the sites that would give a patient away."""
+    model = training.model
+    sites = []
+    if (batches := read_batches(source.adata, batch_key)) is not None:
+        design = plan.study.design
+        n_units = pd.Series(design.units).groupby(design.confounders.sites).nunique()
+        kept = n_units.index[(n_units >= MIN_SITE_SIZE) & (not names_units(batch_key))].to_numpy()
+        model = replace(model, adjustment=model.adjustment.knowing(kept))
+        sites = np.unique(batches)[kept].tolist()
     return Signature(
-        Model.from_arrays(training.model.to_arrays()),
+        Model.from_arrays(model.to_arrays()),
         source.genes[training.model.columns],
         plan.study.design.classes.names,
         positive,
         float(threshold),
         "" if batch_key is None else str(batch_key),
-        [] if batches is None else np.unique(batches).tolist(),
+        sites,
         plan.coding,
     )
 

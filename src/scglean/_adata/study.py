@@ -15,14 +15,14 @@ from anndata import AnnData
 from scglean._adata.covariates import covariate_coding, read_covariates
 from scglean._adata.labels import read_batches, read_classes, read_groups
 from scglean._adata.results import read_result, result_keys
-from scglean._adata.samples import is_measure_of_cells, names_units
+from scglean._adata.samples import holds_conditions, is_measure_of_cells, names_units
 from scglean._adata.source import Source
 from scglean._adata.tables import column
 from scglean._calls.messages import InputError, InputWarning, Suggestion
 from scglean._labels.classes import MIN_CLASS_SIZE, Classes
 from scglean._scale.detection import looks_bulk
 from scglean._scale.preparation import read_rows
-from scglean.estimators.evaluation.comparison import N_RISK_STRATA, Comparison, quantile_strata
+from scglean.estimators.evaluation.comparison import N_RISK_STRATA, Comparison, cross, quantile_strata
 from scglean.estimators.evaluation.study import Design, Study, plan_design
 from scglean.estimators.evaluation.units import are_alike, find_copies, label_agreement, merge_units
 from scglean.estimators.selection.confounders import Confounders
@@ -93,10 +93,8 @@ class Planner:
         values, preparation = read_rows(source.matrix, design.rows, prepare)
 
         for name, codes in self._unit_columns(adata, design.units, design.rows):
-            sizes = np.bincount(codes)
-            are_paired = len(sizes) >= _MIN_PAIRED_UNITS and sizes.mean() <= _MAX_PAIRED_ROWS
-            if are_paired and self.split_by is None and are_alike(values, preparation, codes):
-                logger.info("The samples of one %s are alike, and are held out together.", name)
+            if self.split_by is None and self._are_related(adata, codes, Study(design, values, preparation)):
+                logger.info("The samples or cells of one %s are alike, and are held out together.", name)
                 design = design.holding_out(codes, self.n_folds, rng)
                 unit_columns.append(name)
 
@@ -119,6 +117,22 @@ class Planner:
         within = dict.fromkeys([self.split_by if has_cohorts else None, self.batch_key])
         names = [str(name) for name in within if name is not None]
         return Plan(Study(design, values, preparation), comparison, unit_columns, names, n_copies, coding)
+
+    def _are_related(self, adata: AnnData, units: np.ndarray, study: Study) -> bool:
+        """Whether units that each have several classes must be held out whole all the same.
+
+        They may be pairs, or be numbered anew in each class, as in "replicate 1" of every condition.
+        """
+        classes = study.design.classes.codes
+        sizes = np.bincount(units)
+        are_paired = len(sizes) >= _MIN_PAIRED_UNITS and sizes.mean() <= _MAX_PAIRED_ROWS
+        if are_paired and are_alike(study.values, study.preparation, units, np.zeros_like(units)):
+            return True
+        if pd.Series(units).groupby(classes).nunique().min() < 2:
+            return False
+        if not looks_bulk(study.values):  # a donor's effect is too small to show here, yet gives it away
+            return holds_conditions(adata, self.groupby)
+        return are_alike(study.values, study.preparation, cross(units, classes), classes)
 
     def _design(
         self, adata: AnnData, classes: Classes, confounders: Confounders, rng: np.random.Generator
@@ -192,7 +206,7 @@ def is_sorted_reference(adata: AnnData, groupby: str) -> bool:
         if is_sorted and (n_units == 1).any():
             message = (
                 f"{(n_units == 1).sum()} of {len(n_units)} types each come from a single {name}, so cells "
-                f"are held out singly. The scores cannot tell such a type from its {name}, and may be too high."
+                "are held out singly. The scores cannot tell such a type from its sample, and may be high."
             )
             warnings.warn(InputWarning(message), stacklevel=2)
             return True

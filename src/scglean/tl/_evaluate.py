@@ -70,7 +70,7 @@ def evaluate(
         several classes, as cohorts do, are each scored by themselves.
     auto_split
         Whether to also hold out whole, unasked, copies of a sample, and the patients, donors or samples
-        that a column of ``obs`` names, if each has one label or only a few rows.
+        that a column of ``obs`` names, if each has one label or its rows are related in another way.
     batch_key
         A column of ``obs``, such as the site, within whose levels samples are compared. Its effects are
         taken out of what the classifier and the baselines read, unless only panels are scored. By default

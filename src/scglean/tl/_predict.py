@@ -30,7 +30,7 @@ def predict(
     """Score samples with a model of :func:`signature`.
 
     A sample's score depends on that sample alone, and on the order of its values more than on their scale:
-    a model that was trained on intensities takes counts, TPM or their logarithms.
+    normalising a sample or taking its logarithm changes nothing.
 
     Parameters
     ----------
@@ -39,7 +39,7 @@ def predict(
         id or symbol, and NaN is a missing value. Genes that hold up to a third of the evidence may be
         missing.
     model
-        The data that the signature was trained on, their ``.h5ad`` file, or a file of
+        The data that the signature was trained on, their ``.h5ad`` file or ``.zarr`` store, or a file of
         :func:`scglean.write_model`.
     key
         The ``key_added`` of the signature. The default also finds the only one, whatever its key.

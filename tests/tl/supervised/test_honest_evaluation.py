@@ -183,3 +183,59 @@ def test_baselines_choose_from_the_same_counts_as_the_selector():
         assert adata.uns["evaluation"]["is_thinned"] == equal_depth
         chosen[equal_depth] = adata.uns["evaluation"]["genes"]
     pd.testing.assert_frame_equal(chosen[True], chosen[False])
+
+
+def test_patients_that_are_numbered_anew_in_each_class_are_held_out():
+    adata = repeated(patient=lambda patients: patients // 2)
+    assert scored(adata, auto_split=False)["auc_low"] > 0.7
+    assert is_chance(scored(adata))
+    unrelated = samples(noise() + signal(), replicate=np.arange(80) // 2 % 3)
+    assert scored(unrelated)["auc_low"] > 0.9
+    assert not len(unrelated.uns["evaluation"]["held_out_whole"])
+
+
+def test_replicates_of_conditions_are_held_out_but_not_those_of_cell_types():
+    rng = np.random.default_rng(0)
+    dishes = np.arange(800) % 8
+    counts = rng.poisson(rng.lognormal(-1, 1, 300) * rng.lognormal(0, 0.25, (8, 300))[dishes])
+    adata = ad.AnnData(counts.astype(np.float32))
+    adata.obs["replicate"] = dishes // 2
+    adata.obs["label"] = np.where(dishes % 2, "T", "B")
+    assert scored(adata)["auc_low"] > 0.7
+    adata.obs["label"] = np.where(dishes % 2, "treated", "control")
+    assert is_chance(scored(adata))
+
+
+@pytest.mark.parametrize(("n_patients", "spread"), [(40, 1.0), (10, 0.1)])
+def test_rescaled_and_many_copies_are_held_out(n_patients, spread):
+    patients = np.arange(80) % n_patients
+    values = np.linspace(4, 12, 600) + noise(n_patients, seed=5)[patients] + 0.2 * noise()
+    values[40:] = values[40:] * (1 + spread / 10) + spread
+    adata = samples(values)
+    assert is_chance(scored(adata))
+    assert adata.uns["evaluation"]["n_copies"] == 80 - n_patients
+
+
+@pytest.mark.parametrize(
+    ("length_spread", "transform"), [(0, np.asarray), (0.8, np.asarray), (0.8, np.log1p)]
+)
+def test_depth_earns_nothing_in_cpm_and_tpm(length_spread, transform):
+    rng = np.random.default_rng(0)
+    means = np.outer(1 + 3 * LABELS, np.append(np.full(10, 50), rng.lognormal(1, 2, 1990)))
+    lengths = rng.lognormal(0, length_spread, 2000)
+
+    def normalised(means):
+        rates = rng.poisson(means * rng.gamma(8, 1 / 8, means.shape)) / lengths
+        return samples(transform(1e6 * rates / rates.sum(axis=1, keepdims=True)))
+
+    adata = normalised(means)
+    assert scored(adata, equal_depth=False)["auc_low"] > 0.8
+    assert is_chance(scored(adata))
+    assert scored(normalised(means * (1 + signal(size=0.6, n_genes=2000))))["auc_low"] > 0.8
+
+
+def test_a_list_from_a_test_elsewhere_is_refused_with_genes_added():
+    adata = samples(noise())
+    best = np.argsort(stats.ttest_ind(adata.X[LABELS == 0], adata.X[LABELS == 1]).pvalue)
+    with pytest.raises(ValueError, match="a test of these labels"):
+        scored(adata, selectors=[], panels=adata.var_names[[*best[:20], *best[-6:]]])

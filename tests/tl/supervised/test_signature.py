@@ -161,7 +161,7 @@ def test_genes_are_chosen_for_what_they_add_to_the_covariates(tmp_path):
     assert roc_auc_score(new.obs["dx"] == "case", risk(new, adata)) > 0.97
     with pytest.raises(ValueError, match="'sex' has the value 'F'"):
         risk(ad.AnnData(new.X, new.obs.assign(sex="F"), new.var), adata)
-    with pytest.raises(ValueError, match="'age' is not a column"):
+    with pytest.raises(ValueError, match=r"covariates \['age', 'sex'\], which these samples lack"):
         risk(cohort(11), adata)
 
 
@@ -237,3 +237,55 @@ def test_a_cohort_that_was_not_passed_gets_both_figures(tmp_path):
         f"Within the levels of cohort the AUC falls to {within['auc']:.2f}"
         in (tmp_path / "report.html").read_text()
     )
+
+
+def test_the_model_holds_no_patient_as_a_site_or_a_category(tmp_path):
+    adata = cohort(1)
+    adata.obs["patient"] = [f"Secret{i % 40}" for i in range(80)]
+    adata.obs["site"] = ["Secret clinic", *["north", "south"] * 39, "north"]
+    adata.obs["origin"] = ["rare", *["town"] * 20, *["land"] * 39, *["town"] * 20]
+    for batch_key, sites in {"patient": [], "site": ["north", "south"]}.items():
+        sg.tl.signature(adata, "dx", n_genes=10, batch_key=batch_key, covariates="origin")
+        sg.write_model(adata, tmp_path / f"{batch_key}.json")
+        text = (tmp_path / f"{batch_key}.json").read_text()
+        model = json.loads(text)
+        assert "Secret" not in text
+        assert model["sites"] == sites
+        assert len(model["adjustment"]["levels"]) == len(sites)
+        assert np.allclose(
+            model["adjustment"]["slopes"][model["covariates"]["level"].index("rare")], 0, atol=1e-6
+        )
+        assert roc_auc_score(adata.obs["dx"] == "case", risk(adata, tmp_path / f"{batch_key}.json")) > 0.95
+
+
+@pytest.mark.parametrize("adapt", [False, True])
+def test_ct_values_are_refused(trained, adapt):
+    panel = cohort(5)[:, sg.get.genes(trained, "signature") if adapt else slice(None)].copy()
+    panel.X = 35 - panel.X
+    with pytest.raises(ValueError, match="Ct values"):
+        risk(panel, trained, adapt=adapt)
+
+
+def test_an_impossible_covariate_gets_no_class():
+    adata = cohort(1)
+    adata.obs["age"] = np.random.default_rng(0).normal(50, 10, 80)
+    sg.tl.signature(adata, "dx", n_genes=10, covariates="age")
+    new = cohort(5, 4)
+    new.obs["age"] = [30, 999, 80, 50]
+    with pytest.warns(UserWarning, match="1 of 4 samples"):
+        sg.tl.predict(new, adata)
+    assert list(new.obs["predicted"] == "unknown") == [False, True, False, False]
+
+
+def test_the_model_may_be_a_zarr_store(trained, tmp_path):
+    trained.write_zarr(tmp_path / "trained.zarr")
+    np.testing.assert_allclose(risk(cohort(5), tmp_path / "trained.zarr"), risk(cohort(5), trained))
+
+
+def test_the_patient_with_most_samples_is_not_the_centre():
+    adata = cohort(1)
+    adata.obs["patient"] = [f"p{i % 40 if i % 40 != 1 else 0}" for i in range(80)]
+    adata.X[(adata.obs["patient"] == "p0").to_numpy()] += 3 * EFFECTS
+    sg.tl.signature(adata, "dx", n_genes=10, batch_key="patient")
+    new = sg.tl.predict(cohort(5), adata, copy=True)
+    assert (new.obs["predicted"] == new.obs["dx"]).mean() > 0.85

@@ -11,8 +11,8 @@ from scipy import sparse, stats
 
 from scglean._matrix.matrix import per_entry, with_values
 from scglean._matrix.moments import row_totals
-from scglean._scale.detection import scale_of
-from scglean._scale.normalise import log_normalise, size_factors
+from scglean._scale.detection import looks_bulk, scale_of
+from scglean._scale.normalise import size_factors
 from scglean._scale.preparation import Preparation, median_of_ratios
 from scglean._scale.units import LogUnits
 
@@ -22,6 +22,14 @@ logger = logging.getLogger(__name__)
 _MAX_P_VALUE = 0.05
 #: A class with fewer members in a site does not show how its depth is distributed there.
 _MIN_MEMBERS = 3
+#: TPM add up to one total, but for genes that were filtered out. Intensities and FPKM differ by more.
+_MAX_TOTAL_SPREAD = 0.05
+#: A gene is rare if fewer samples detect it, and each sample must detect so many rare ones.
+_MAX_RARE_DETECTION = 0.5
+_MIN_RARE_GENES = 5
+_N_POLISH_ITERATIONS = 5
+#: In a deep sample, half of these may have two reads or more.
+_SINGLE_READ_QUANTILE = 0.3
 
 
 def with_equal_depth(
@@ -29,28 +37,82 @@ def with_equal_depth(
 ) -> sparse.csr_array:
     """Return the values with each site's classes thinned to one distribution of depth.
 
-    Log-normalised counts are thinned as counts, and normalised again. The very same matrix comes back if
-    the classes' depths do not differ, or if it holds no molecules to count.
+    CPM, TPM and their logarithms are thinned as counts, and normalised again. The very same matrix comes
+    back if the classes' depths do not differ, or if it holds no molecules to count.
     """
     if preparation == "cells":
         return _thinned(values, row_totals(values), classes, sites)
-    if preparation == "bulk_counts":  # a few strong markers would pass for depth in the totals
-        reference = Preparation.fit(values, preparation).reference
-        assert reference is not None
-        return _thinned(values, median_of_ratios(values, reference), classes, sites)
+    if preparation == "bulk_counts":
+        return _thinned(values, _bulk_depths(values), classes, sites)
+    if np.isnan(values.data).any():
+        return values
+    if preparation == "log":
+        return _thinned_shares(values, classes, sites)
     scale = scale_of(values)
-    if scale.base is None or not scale.measured or np.isnan(values.data).any():
+    if scale.base is None or not scale.measured:
         return values
-    units = LogUnits.of(values, scale.base)
-    if not units.multiples:
+    log_base = np.log(scale.base)
+    shares = with_values(values, np.expm1(values.data.astype(np.float64) * log_base))
+    thinned = _thinned_shares(shares, classes, sites)
+    if thinned is shares:
         return values
-    counts, _ = units.molecules(values)
-    thinned = _thinned(counts, row_totals(counts), classes, sites)
+    return with_values(thinned, (np.log1p(thinned.data) / log_base).astype(np.float32))
+
+
+def _bulk_depths(counts: sparse.csr_array) -> np.ndarray:
+    """Return DESeq's size factors. In the totals, a few strong markers would pass for depth."""
+    reference = Preparation.fit(counts, "bulk_counts").reference
+    assert reference is not None
+    return median_of_ratios(counts, reference)
+
+
+def _thinned_shares(shares: sparse.csr_array, classes: np.ndarray, sites: np.ndarray) -> sparse.csr_array:
+    """Thin the counts behind normalised values, such as CPM or TPM, and normalise them again."""
+    logged = with_values(shares, np.log1p(shares.data))
+    units = LogUnits.of(logged, np.e)
+    totals = row_totals(shares)
+    gene_units = np.ones(shares.shape[1])
+    if units.multiples:
+        counts, _ = units.molecules(logged)
+    elif reads := _reads_behind_tpm(shares):
+        counts, gene_units = reads
+    else:
+        return shares
+    depths = _bulk_depths(counts) if looks_bulk(counts) else row_totals(counts)
+    thinned = _thinned(counts, depths, classes, sites)
     if thinned is counts:
-        return values
-    target_sum = float(np.median(row_totals(values, np.expm1(values.data * np.log(scale.base)))))
-    logged = log_normalise(thinned, size_factors(row_totals(thinned), target_sum))
-    return logged / np.float32(np.log(scale.base))
+        return shares
+    thinned = with_values(thinned, thinned.data * gene_units[thinned.indices])
+    factors = size_factors(row_totals(thinned), float(np.median(totals)))
+    return with_values(thinned, (thinned.data / per_entry(thinned, factors)).astype(np.float32))
+
+
+def _reads_behind_tpm(tpm: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray] | None:
+    """Return estimated counts, and each gene's factor for its length. Other data than bulk TPM give None.
+
+    A value is the count times a factor of the sample and one of the gene. Most values of a gene that is
+    seldom detected are single reads, so a median polish of those gives the samples' factors.
+    """
+    totals = row_totals(tpm)
+    if not looks_bulk(tpm) or np.ptp(totals) > _MAX_TOTAL_SPREAD * totals.mean():
+        return None
+    values = tpm.toarray()
+    values[values == 0] = np.nan
+    detection = np.mean(~np.isnan(values), axis=0)
+    rare = values[:, (detection > 0) & (detection < _MAX_RARE_DETECTION)]
+    if (~np.isnan(rare)).sum(axis=1).min() < _MIN_RARE_GENES:
+        return None
+    sample_units = np.nanmedian(rare, axis=1, keepdims=True)
+    for _ in range(_N_POLISH_ITERATIONS):
+        rare_units = np.nanmedian(rare / sample_units, axis=0)
+        sample_units = np.nanquantile(rare / rare_units, _SINGLE_READ_QUANTILE, axis=1, keepdims=True)
+
+    # A gene's smallest value is one read, unless it is always detected: then the usual factor stands in.
+    gene_units = np.fmin.reduce(values / sample_units, axis=0)
+    usual = np.median(gene_units[(detection > 0) & (detection < 1)])
+    gene_units = np.where(detection < 1, gene_units, np.minimum(gene_units, usual))
+    counts = tpm.data / per_entry(tpm, sample_units[:, 0]) / gene_units[tpm.indices]
+    return with_values(tpm, np.maximum(np.rint(counts), 1)), gene_units
 
 
 def thin(counts: np.ndarray, shares: np.ndarray | float, rng: np.random.Generator) -> np.ndarray:

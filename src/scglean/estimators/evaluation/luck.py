@@ -24,6 +24,11 @@ _MIN_SHARE_OF_TOP = 0.7
 #: all of the list must be within a few times its length, which allows for another test or one direction.
 _MIN_SHARE_NEAR_TOP = 0.9
 _NEAR_TOP = 3
+#: Or, as when a few genes were added, the list holds most of the very top, which is of so many genes for each
+#: of its own. Among true genes, lucky ones would stand there too.
+_MIN_SHARE_OF_VERY_TOP = 0.8
+_VERY_TOP = 2 / 3
+_MIN_VERY_TOP = 8
 
 
 def p_values(study: Study) -> np.ndarray:
@@ -63,13 +68,20 @@ def owes_to_ranking(is_listed: np.ndarray, n_listed: int, n_screened: int) -> bo
 
 
 def owes_to_labels(genes: np.ndarray, p_values: np.ndarray) -> bool:
-    """Whether a list is mostly of doubtful genes that nearly all have the smallest p-values among such."""
+    """Whether a list is mostly of doubtful genes which have the smallest p-values among such."""
     is_doubtful = in_doubt(p_values, len(p_values))
     listed = genes[is_doubtful[genes]]
     if 2 * len(listed) <= len(genes):
         return False
     ranking = np.flatnonzero(is_doubtful)[np.argsort(p_values[is_doubtful], kind="stable")]
-    top = ranking[: min(_NEAR_TOP * len(listed), (len(listed) + len(ranking)) // 2)]
-    n_shared = np.isin(listed, top).sum()
-    chance = stats.hypergeom.sf(n_shared - 1, len(ranking), len(listed), len(top))
-    return bool(n_shared >= _MIN_SHARE_NEAR_TOP * len(listed) and chance < _MAX_CHANCE)
+    near_top = ranking[: min(_NEAR_TOP * len(listed), (len(listed) + len(ranking)) // 2)]
+    very_top = ranking[: max(round(_VERY_TOP * len(listed)), _MIN_VERY_TOP)]
+    for top, enough in (
+        (near_top, _MIN_SHARE_NEAR_TOP * len(listed)),
+        (very_top, _MIN_SHARE_OF_VERY_TOP * len(very_top)),
+    ):
+        n_shared = np.isin(listed, top).sum()
+        chance = stats.hypergeom.sf(n_shared - 1, len(ranking), len(listed), len(top))
+        if n_shared >= enough and chance < _MAX_CHANCE:
+            return True
+    return False

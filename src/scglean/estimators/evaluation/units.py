@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import euclidean_distances
+from sklearn.preprocessing import scale
 
 from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import mean_and_variance, variance_within_groups, varies
@@ -21,10 +22,13 @@ _MAX_COMPARED_GENES = 2000
 #: neighbour in its class. Replicates whose noise is half the spread between patients have 0.2.
 _MAX_COPY_DISTANCE = 0.25
 _N_NEIGHBOURS = 10
-#: More near-copies than this, or several of different classes, are a small site with a scale of its own.
+#: More near-copies than this that make up most of a class, or several of different classes, are a small
+#: site with a scale of its own.
 _MAX_COPIES = 5
 #: The rows of a unit are alike if they vary by less than this share of the variance between all rows.
 _MAX_WITHIN_SHARE = 0.9
+#: Fewer rows that repeat a unit can be alike by chance.
+_MIN_REPEATS = 3
 
 
 def merge_units(groupings: Iterable[np.ndarray]) -> np.ndarray:
@@ -52,12 +56,17 @@ def label_agreement(groups: np.ndarray, classes: np.ndarray) -> float:
     return float((agreement - by_chance) / (1 - by_chance))
 
 
-def are_alike(values: sparse.csr_array, preparation: str, units: np.ndarray) -> bool:
-    """Whether the rows of a unit (codes from 0) are more alike than rows in general."""
-    prepared = Preparation.fit(values, preparation)(values)
+def are_alike(values: sparse.csr_array, preparation: str, units: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether the rows of a unit are more alike than those of a coarser group. Both are codes from 0."""
     n_rows = len(units)
-    within = variance_within_groups(prepared, units)[1].sum() / (n_rows - units.max() - 1)
-    return bool(within < _MAX_WITHIN_SHARE * mean_and_variance(prepared)[1].sum() / (n_rows - 1))
+    if n_rows - units.max() - 1 < _MIN_REPEATS:
+        return False
+    prepared = Preparation.fit(values, preparation)(values)
+
+    def variance_within(codes: np.ndarray) -> float:
+        return variance_within_groups(prepared, codes)[1].sum() / (n_rows - codes.max() - 1)
+
+    return bool(variance_within(units) < _MAX_WITHIN_SHARE * variance_within(groups))
 
 
 def find_copies(values: sparse.csr_array, preparation: str, classes: np.ndarray) -> np.ndarray:
@@ -79,7 +88,9 @@ def find_copies(values: sparse.csr_array, preparation: str, classes: np.ndarray)
 def _near_copies(prepared: sparse.csr_array, classes: np.ndarray, is_telling: np.ndarray) -> np.ndarray:
     variable = np.argsort(-mean_and_variance(prepared)[1], kind="stable")[:_MAX_COMPARED_GENES]
     points = prepared[:, variable].toarray().astype(np.float64)
-    distances = euclidean_distances(points / points.std(axis=0), squared=True)
+    # A copy may have been normalised again, with another level and spread.
+    points = scale(points, axis=1)
+    distances = euclidean_distances(scale(points), squared=True)
     usual = np.empty(len(points))
     for code in np.unique(classes):
         members = np.flatnonzero(classes == code)
@@ -90,5 +101,6 @@ def _near_copies(prepared: sparse.csr_array, classes: np.ndarray, is_telling: np
     groups = connected_components(sparse.csr_array(are_copies), directed=False)[1]
     sizes = np.bincount(groups)[groups]
     is_mixed = pd.Series(classes).groupby(groups).transform("nunique").to_numpy() > 1
-    is_site = (sizes > _MAX_COPIES) | (is_mixed & (sizes > 2))
+    is_most_of_class = 2 * sizes > np.bincount(classes)[classes]
+    is_site = (is_most_of_class & (sizes > _MAX_COPIES)) | (is_mixed & (sizes > 2))
     return np.where(is_site, len(groups) + np.arange(len(groups)), groups)

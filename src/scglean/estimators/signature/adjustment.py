@@ -1,7 +1,7 @@
 """Each gene's level in each class, site and covariate, and the values without the last two."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from scglean._matrix.storage import spans
 from scglean.estimators.selection.confounders import Confounders, indicators
 
 #: A site with fewer samples does not show a spread or a level of its own that a new platform might share.
-_MIN_SITE_SIZE = 5
+MIN_SITE_SIZE = 5
 #: A block of so many values stays in a core's cache while several steps work on it.
 _BLOCK_VALUES = 2**17
 _MIN_BLOCK_ROWS = 32
@@ -42,7 +42,7 @@ class Adjustment:
         weights[:, rows] = np.linalg.pinv(predictors)[: design.shape[1]]
         effects = weights @ values
         levels = effects[: len(sites)]
-        is_large = sizes >= min(_MIN_SITE_SIZE, sizes.max())
+        is_large = sizes >= min(MIN_SITE_SIZE, np.median(sizes[places]))
         scales = np.ones(len(sites))
         if len(sites) > 1:
             mean_squares = np.empty(len(rows))
@@ -79,6 +79,13 @@ class Adjustment:
         variance = np.maximum(squares / len(rows) - (sums.sum(axis=0) / len(rows)) ** 2, 0)
         return first + sums / members.sum(axis=1, keepdims=True), variance
 
+    def knowing(self, sites: np.ndarray) -> "Adjustment":
+        """Return the model that knows only the sites of these ascending codes, numbered anew from 0."""
+        places = np.searchsorted(self.sites, sites)
+        return replace(
+            self, sites=np.arange(len(sites)), levels=self.levels[places], scales=self.scales[places]
+        )
+
     def __call__(self, values: np.ndarray, confounders: Confounders) -> np.ndarray:
         """Return each sample's departure from what its site and covariates predict."""
         departures = values.astype(np.result_type(values, self.levels), order="C")
@@ -92,13 +99,14 @@ class Adjustment:
         return places
 
     def _adjust(self, values: np.ndarray, places: np.ndarray, covariates: np.ndarray) -> None:
-        if len(self.sites) == 1:  # which is then the centre, and has the scale 1
+        is_one_site = np.array_equal(self.levels, self.centre[None])  # which then has the scale 1
+        if is_one_site:
             values -= self.centre
         else:
             values -= np.vstack([self.levels, self.centre])[places]
         if covariates.shape[1]:
             values -= np.dot(covariates, self.slopes).astype(np.float32)
-        if len(self.sites) > 1:
+        if not is_one_site:
             values /= np.append(self.scales, 1).astype(np.float32)[places, None]
 
 

@@ -94,7 +94,8 @@ class Model:
         quantiles = np.asarray(scale["quantiles"], dtype=np.float64)
         reference = n_genes + np.arange(len(quantiles))
         adjustment = numbers("adjustment")
-        adjustment["slopes"] = adjustment["slopes"].reshape(-1, n_genes)
+        for name in ("levels", "slopes"):  # an empty list has lost its shape
+            adjustment[name] = adjustment[name].reshape(-1, n_genes)
         return cls(
             np.arange(n_genes),
             Scale(reference, quantiles, str(scale["preparation"]), bool(scale["zeros_are_missing"])),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 from scipy.special import softmax
 
 from scglean._calls.messages import Argument, InputError, Suggestion
@@ -20,7 +21,12 @@ _MAX_FOREIGNNESS = 5.0
 _MAX_FOREIGNNESS_OF_PROFILE = 2.0
 _MIN_PROFILE_SHARE = 0.5
 _MIN_PROFILE = 0.5
-#: The evidence of such a sample counts this much: its order among others is kept, and no confidence.
+#: So is one with a covariate so many standard deviations out, as an age of 999 or in days is.
+_MAX_COVARIATE = 10.0
+#: Values are upside down if their rank correlation with the training levels is lower, beyond doubt.
+_MAX_REVERSED_CORRELATION = -0.5
+_MAX_REVERSED_P_VALUE = 1e-3
+#: The evidence of an unknown sample counts this much: its order among others is kept, and no confidence.
 _UNKNOWN_WEIGHT = 0.1
 _N_MIX_ITERATIONS = 5
 #: The estimate of a cohort's mix starts from so many samples of each class.
@@ -48,6 +54,17 @@ def missing_share(model: Model, is_missing: np.ndarray) -> np.ndarray:
     means = model.discriminant.means
     evidence = np.abs(((weights - weights.mean(axis=0)) * (means - means.mean(axis=0))).sum(axis=0)) + 1e-12
     return is_missing @ evidence / evidence.sum()
+
+
+def is_upside_down(model: Model, values: np.ndarray) -> bool:
+    """Whether the genes that were high in training are low in these rows, as in the Ct values of a qPCR."""
+    levels = np.concatenate([model.adjustment.centre, model.typical.reference_means])
+    is_measured = ~np.isnan(values).all(axis=0)
+    medians = np.nanmedian(values[:, is_measured], axis=0)
+    if len(np.unique(medians)) < 3 or not np.ptp(levels[is_measured]):
+        return False
+    correlation, p_value = stats.spearmanr(medians, levels[is_measured])
+    return bool(correlation < _MAX_REVERSED_CORRELATION and p_value < _MAX_REVERSED_P_VALUE)
 
 
 def predict(model: Model, values: np.ndarray, confounders: Confounders) -> Prediction:
@@ -105,9 +122,11 @@ def _prediction(
     foreignness: np.ndarray,
     is_unknown: np.ndarray,
 ) -> Prediction:
-    is_unknown = is_unknown | (missing_share(model, np.isnan(adjusted)) > MAX_MISSING_SHARE)
+    is_out_of_range = (np.abs(confounders.covariates) > _MAX_COVARIATE).any(axis=1)
+    is_unknown = is_unknown | is_out_of_range | (missing_share(model, np.isnan(adjusted)) > MAX_MISSING_SHARE)
     log_odds = model.discriminant(adjusted) * np.where(is_unknown, _UNKNOWN_WEIGHT, 1)[:, None]
     of_covariates = covariate_log_odds(model.covariate_model, confounders.covariates)
+    of_covariates[is_out_of_range] = 0
     return Prediction(log_odds, of_covariates, foreignness, is_unknown, adjusted)
 
 
