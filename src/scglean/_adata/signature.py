@@ -40,6 +40,8 @@ logger = logging.getLogger(__name__)
 DEFAULT_KEY = "signature"
 #: A cohort whose typical sample is more foreign than this has come from another platform or population.
 _MAX_USUAL_FOREIGNNESS = 1.35
+#: Up to a third of single samples from the training cohort pass that, so n samples get this over n on top.
+_SINGLE_SAMPLE_ALLOWANCE = 0.65
 #: A cohort of one class has scores that vary by less than this share of what the classes' distance gives.
 _MIN_SPREAD_SHARE = 0.5
 
@@ -157,7 +159,8 @@ class Signature:
             remedy = () if adapt else adapting
             _warn(InputWarning(problem, f" The first is {unknown[0]!r}.", remedy=remedy, is_recorded=True))
         usual = np.median(prediction.foreignness)
-        if not adapt and usual > _MAX_USUAL_FOREIGNNESS and 2 * len(unknown) < adata.n_obs:
+        limit = _MAX_USUAL_FOREIGNNESS + _SINGLE_SAMPLE_ALLOWANCE / adata.n_obs
+        if not adapt and usual > limit and 2 * len(unknown) < adata.n_obs:
             problem = (
                 f"The samples lie {usual:.1f} times as far from the training samples as those do from each "
                 "other. Their order may hold, but their probabilities and classes may all be shifted."

@@ -289,3 +289,13 @@ def test_the_patient_with_most_samples_is_not_the_centre():
     sg.tl.signature(adata, "dx", n_genes=10, batch_key="patient")
     new = sg.tl.predict(cohort(5), adata, copy=True)
     assert (new.obs["predicted"] == new.obs["dx"]).mean() > 0.85
+
+
+def test_one_noisy_sample_is_not_taken_for_a_shifted_cohort(trained, recwarn):
+    new = cohort(5, 20)
+    new.X += np.random.default_rng(0).normal(0, 0.6, new.shape)
+    single = sg.tl.predict(new[:1].copy(), trained, copy=True)
+    assert single.obs["predicted_foreignness"].iloc[0] > 1.4
+    assert not [warning for warning in recwarn if "shifted" in str(warning.message)]
+    with pytest.warns(UserWarning, match="shifted"):
+        sg.tl.predict(new, trained)
