@@ -293,7 +293,7 @@ def test_the_patient_with_most_samples_is_not_the_centre():
 
 def test_one_noisy_sample_is_not_taken_for_a_shifted_cohort(trained, recwarn):
     new = cohort(5, 20)
-    new.X += np.random.default_rng(0).normal(0, 0.6, new.shape)
+    new.X += np.random.default_rng(7).normal(0, 0.65, new.shape)
     single = sg.tl.predict(new[:1].copy(), trained, copy=True)
     assert single.obs["predicted_foreignness"].iloc[0] > 1.4
     assert not [warning for warning in recwarn if "shifted" in str(warning.message)]

@@ -23,8 +23,8 @@ _MIN_PROFILE_SHARE = 0.5
 _MIN_PROFILE = 0.5
 #: So is one with a covariate so many standard deviations out, as an age of 999 or in days is.
 _MAX_COVARIATE = 10.0
-#: Values are upside down if their rank correlation with the training levels is lower, beyond doubt.
-_MAX_REVERSED_CORRELATION = -0.5
+#: Values are upside down if Kendall's tau with the training levels is lower, beyond doubt.
+_MAX_REVERSED_CORRELATION = -0.35
 _MAX_REVERSED_P_VALUE = 1e-3
 #: The evidence of an unknown sample counts this much: its order among others is kept, and no confidence.
 _UNKNOWN_WEIGHT = 0.1
@@ -61,9 +61,10 @@ def is_upside_down(model: Model, values: np.ndarray) -> bool:
     levels = np.concatenate([model.adjustment.centre, model.typical.reference_means])
     is_measured = ~np.isnan(values).all(axis=0)
     medians = np.nanmedian(values[:, is_measured], axis=0)
-    if len(np.unique(medians)) < 3 or not np.ptp(levels[is_measured]):
+    if len(np.unique(medians)) < 3 or levels[is_measured].std() < np.median(model.typical.sd):
         return False
-    correlation, p_value = stats.spearmanr(medians, levels[is_measured])
+    # Kendall's p-value is exact for a few genes, where Spearman's can be 0.
+    correlation, p_value = stats.kendalltau(medians, levels[is_measured])
     return bool(correlation < _MAX_REVERSED_CORRELATION and p_value < _MAX_REVERSED_P_VALUE)
 
 
