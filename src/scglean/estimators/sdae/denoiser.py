@@ -15,7 +15,7 @@ from scglean._torch.device import CPU, to_array, to_indices, to_tensor
 from scglean.estimators.metrics.held_out import constant_fill
 from scglean.estimators.sdae.bounds import CellBounds
 from scglean.estimators.sdae.network import StackedAutoencoder, average_rates
-from scglean.estimators.sdae.posterior import Prior, fit_dispersion
+from scglean.estimators.sdae.posterior import MAX_FLOOR_MOLECULES, Prior, fit_dispersion
 from scglean.estimators.sdae.schedule import Schedule
 from scglean.estimators.sdae.self_check import CheckedEstimates, HeldOutScores, SelfCheck, hold_out
 from scglean.estimators.sdae.start import start_from_principal_axes
@@ -29,6 +29,8 @@ ALPHAS = (1.0, 1.4, 2.0, 2.8, 4.0, 8.0)
 _GAIN_TOLERANCE = {"zeros": 0.0, "all": 0.015}
 #: The dispersions are fitted on at most so many cells, which are dense together.
 _MAX_DISPERSION_CELLS = 3072
+#: The ``max_floor`` of formats 1 and 2, which did not store it. A model's arrays pass through no migration.
+_MAX_FLOOR_OF_FORMAT_2 = 0.01
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Denoiser:
     average: Tensor  #: (n_batches + 1, n_genes), from :func:`average_rates`
     dispersion: Tensor  #: (n_genes,); not used with the paper's loss, whose output is taken as it is
     alpha: float
+    max_floor: float = MAX_FLOOR_MOLECULES  #: the most molecules that are added to a prediction
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Denoiser":
@@ -48,6 +51,7 @@ class Denoiser:
             average=to_tensor(arrays["average"], CPU),
             dispersion=to_tensor(arrays["dispersion"], CPU),
             alpha=float(arrays["alpha"]),
+            max_floor=float(arrays.get("max_floor", _MAX_FLOOR_OF_FORMAT_2)),
         )
 
     def to_arrays(self) -> dict[str, Any]:
@@ -57,6 +61,7 @@ class Denoiser:
             "average": to_array(self.average),
             "dispersion": to_array(self.dispersion),
             "alpha": self.alpha,
+            "max_floor": self.max_floor,
         }
 
     def __call__(self, cells: Cells) -> tuple[Tensor, Tensor]:
@@ -65,7 +70,8 @@ class Denoiser:
         if not self.network.log_link:
             size_factors = to_tensor(cells.size_factors, rates.device)
             return latent, rates.mul_(size_factors[:, None])
-        prior = Prior.around(rates, self.average[cells.batches], cells.size_factors, self.dispersion)
+        average = self.average[cells.batches]
+        prior = Prior.around(rates, average, cells.size_factors, self.dispersion, self.max_floor)
         counts = to_tensor(cells.counts, rates.device)
         return latent, prior.posterior_mean(counts, self.alpha)
 

@@ -52,14 +52,21 @@ class Prior:
     shape: Tensor  #: θ, (n_cells, n_genes)
 
     @classmethod
-    def around(cls, rates: Tensor, average: Tensor, size_factors: np.ndarray, dispersion: Tensor) -> "Prior":
+    def around(
+        cls,
+        rates: Tensor,
+        average: Tensor,
+        size_factors: np.ndarray,
+        dispersion: Tensor,
+        max_floor: float = MAX_FLOOR_MOLECULES,
+    ) -> "Prior":
         """Centre the prior on predicted ``rates``, (n_cells, n_genes).
 
         ``average`` holds the rates of the average cell of each cell's batch, and ``dispersion``,
         (n_genes,), is θ where μ equals those.
         """
         sizes = to_tensor(size_factors, rates.device)[:, None]
-        floor = (average * (FLOOR_SHARE * sizes)).clamp_(max=MAX_FLOOR_MOLECULES)
+        floor = (average * (FLOOR_SHARE * sizes)).clamp_(max=max_floor)
         mean = floor.addcmul_(rates, sizes)
         relative_shape = (mean / average).log_().mul_(SHAPE_POWER).exp_()
         return cls(mean, relative_shape.mul_(dispersion))
