@@ -29,6 +29,10 @@ class Plot:
         with plt.ioff(), plt.style.context(["default", _SVG_STYLE]):
             figure = draw(*args, **kwargs).figure
             try:
+                if (layout := figure.get_layout_engine()) is not None:
+                    # savefig would draw the whole figure once more to do this.
+                    layout.execute(figure)
+                    figure.set_layout_engine(None)
                 figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
             finally:
                 plt.close(figure)

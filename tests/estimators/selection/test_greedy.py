@@ -3,6 +3,7 @@ from numpy.testing import assert_allclose
 
 from scglean.estimators.selection.cholesky import IncrementalCholesky
 from scglean.estimators.selection.greedy import forward_selection
+from scglean.estimators.selection.pair_cholesky import PairCholesky
 
 
 class Coverage:
@@ -25,12 +26,24 @@ def test_each_gene_adds_most_to_the_earlier_ones():
 
 
 def test_the_cholesky_factor_leaves_the_variance_of_a_regressions_residuals():
-    values = np.random.default_rng(0).normal(size=(2, 30, 6))
+    values = np.random.default_rng(0).normal(size=(30, 6))
+    pivots = [4, 0, 2]
+    cholesky = IncrementalCholesky((values**2).sum(0), 3, min_variance=0)
+    for pivot in pivots:
+        cholesky.add(pivot, values[:, pivot] @ values)
+    assert_allclose(cholesky.residual_variances, np.linalg.lstsq(values[:, pivots], values)[1], atol=1e-10)
+
+
+def test_each_pair_is_left_the_variance_of_its_own_regressions_residuals():
+    values = np.random.default_rng(0).normal(size=(4, 30, 6)).astype(np.float32)
     covariances = values.transpose(0, 2, 1) @ values
-    cholesky = IncrementalCholesky((values**2).sum(1), 3, min_variance=0)
+    classes = np.array([[0, 3], [0, 2], [2, 3]])
+    of_pairs = values[classes].reshape(3, 60, 6)
+    variances = (of_pairs**2).sum(1)
+    cholesky = PairCholesky(classes, variances, 3, 0 * variances)
     for pivots in ([4, 0, 2], [1]):
         cholesky.reset()
         for pivot in pivots:
             cholesky.add(pivot, covariances[:, pivot])
-        wanted = [np.linalg.lstsq(matrix[:, pivots], matrix, rcond=None)[1] for matrix in values]
-        assert_allclose(cholesky.residual_variances, wanted, atol=1e-10)
+        wanted = [np.linalg.lstsq(matrix[:, pivots], matrix, rcond=None)[1] for matrix in of_pairs]
+        assert_allclose(cholesky.residual_variances, wanted, atol=1e-4)

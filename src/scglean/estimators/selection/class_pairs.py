@@ -1,11 +1,13 @@
 """Pairs of classes: how far apart each gene puts them, and how it varies within them."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
 from scglean._calls.messages import InputError
 from scglean._calls.threads import in_parallel
-from scglean._matrix.moments import group_means, group_moments, mean_and_variance
+from scglean._matrix.moments import gene_sums, group_means, group_moments
 
 #: A constant added to each gene's variance within a class. This value suits ``log1p`` counts.
 NOISE = 0.1
@@ -18,6 +20,8 @@ _MIN_RIVALS = 6
 _MAX_CELLS_PER_CLASS = 400
 #: The share of a pair's covariance that comes from all classes, which steadies that of rare ones.
 _POOLED_SHARE = 0.5
+#: With fewer stored values, threads cost more than they save.
+_MIN_VALUES_FOR_THREADS = 500_000
 
 
 class ClassPairs:
@@ -31,8 +35,8 @@ class ClassPairs:
         The (n_pairs, 2) classes of each pair.
     membership
         An (n_classes, n_pairs) array that is 1 where the class belongs to the pair.
-    covariance_weights
-        The (n_pairs, n_classes) share of each class in each pair's covariance.
+    positions
+        The same as ``codes``, but counting only the classes that have cells.
     """
 
     def __init__(
@@ -62,10 +66,10 @@ class ClassPairs:
         else:
             self._first, self._second = np.searchsorted(self._present, rivals.T)
 
-        self.codes = self._present[np.column_stack([self._first, self._second])]
+        self.positions = np.column_stack([self._first, self._second])
+        self.codes = self._present[self.positions]
         identity = np.eye(n_classes, dtype=np.float32)
         self.membership = identity[:, self._first] + identity[:, self._second]
-        self.covariance_weights = self.membership.T * ((1 - _POOLED_SHARE) / 2) + _POOLED_SHARE / n_classes
 
     def differences_and_variances(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each pair's differences of means and its variances, both (n_pairs, n_columns).
@@ -77,7 +81,7 @@ class ClassPairs:
         highest = self._highest_means[:, columns]
         gap_above = np.maximum(lowest[self._first] - highest[self._second], 0)
         gap_below = np.minimum(highest[self._first] - lowest[self._second], 0)
-        variances = self.covariance_weights @ self._variances[:, columns]
+        variances = self.membership.T @ halves_of_pairs(self._variances[:, columns])
         return gap_above + gap_below, (1 + self._ridge) * variances + self._noise + 1e-12
 
     def best_squared_distance(self) -> np.ndarray:
@@ -108,23 +112,28 @@ class ClassPairs:
         return columns[np.sort(kept)]
 
     def centred_cells(self, columns: np.ndarray) -> list[np.ndarray]:
-        """Return, for each class, an (n_columns, n_cells) matrix A whose AAᵀ is its covariance.
+        """Return, for each class, an (n_cells, n_columns) matrix A whose AᵀA is its covariance.
 
         The correlations come from evenly spaced cells, and the variances from all.
         """
 
-        def of_class(rows: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        def of_class(position: int) -> np.ndarray:
+            rows = self._rows[position]
             n_rows = min(len(rows), _MAX_CELLS_PER_CLASS)
             cells = self._values[rows[np.linspace(0, len(rows) - 1, n_rows).astype(int)]][:, columns]
             if isinstance(cells, sparse.csr_array):
-                cells = cells.toarray(order="F")
-            genes = np.array(cells.T, dtype=np.float32, order="C")
-            genes -= genes.mean(1, keepdims=True)
-            sums_of_squares = np.maximum(np.einsum("ij,ij->i", genes, genes), 1e-6)
-            genes *= np.sqrt(variances / sums_of_squares)[:, None]
-            return genes
+                cells = cells.toarray()
+            cells = cells.astype(np.float32, copy=False)
+            cells -= cells.mean(0)
+            sums_of_squares = np.maximum(np.einsum("ij,ij->j", cells, cells), 1e-6)
+            cells *= np.sqrt(self._variances[position, columns] / sums_of_squares)
+            return cells
 
-        return list(map(of_class, self._rows, self._variances[:, columns]))
+        return self._for_each_class(of_class)
+
+    def _for_each_class(self, function: Callable[[int], np.ndarray]) -> list[np.ndarray]:
+        run = in_parallel if self._values.size >= _MIN_VALUES_FOR_THREADS else map
+        return list(run(function, range(len(self._present))))
 
     def _range_of_means(self, batches: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Return each class's lowest and highest mean in any batch, forgiving two standard errors."""
@@ -146,12 +155,25 @@ class ClassPairs:
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Sparse classes are taken one by one, since one fits in a core's cache."""
         values = self._values
+
+        def of_class(position: int) -> np.ndarray:
+            cells = values[self._rows[position]]
+            known = cells.data.astype(np.float64)
+            means = gene_sums(cells, known) / cells.shape[0]
+            squares = gene_sums(cells, np.square(known, out=known)) / cells.shape[0]
+            return np.array([means, np.maximum(squares - means**2, 0)])
+
         if isinstance(values, np.ndarray):
             moments = np.array(group_moments(values, self._classes, self._present[-1] + 1))[:, self._present]
         else:
-            moments = np.stack(in_parallel(lambda rows: mean_and_variance(values[rows]), self._rows), axis=1)
+            moments = np.stack(self._for_each_class(of_class), axis=1)
         means, variances = moments.astype(np.float32)
         return means, variances
+
+
+def halves_of_pairs(covariances: np.ndarray) -> np.ndarray:
+    """Turn (n_classes, n_genes) covariances into what each class adds to the covariances of its pairs."""
+    return (1 - _POOLED_SHARE) / 2 * covariances + _POOLED_SHARE / 2 * covariances.mean(0)
 
 
 def _choose_pairs(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,9 +18,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_ndtr
 
-from scglean.estimators.selection.cholesky import IncrementalCholesky
-from scglean.estimators.selection.class_pairs import NOISE, RIDGE, ClassPairs
+from scglean.estimators.selection.class_pairs import NOISE, RIDGE, ClassPairs, halves_of_pairs
 from scglean.estimators.selection.greedy import forward_selection
+from scglean.estimators.selection.pair_cholesky import PairCholesky
 
 #: The number of genes in one round.
 ROUND_SIZE = 64
@@ -144,7 +144,7 @@ class PairSeparation:
         self._centred_cells = pairs.centred_cells(columns)
         self._differences, variances = pairs.differences_and_variances(columns)
         self._residual_differences = self._differences.copy()
-        self._cholesky = IncrementalCholesky(variances, 2 * ROUND_SIZE, _MIN_RESIDUAL_SHARE * variances)
+        self._cholesky = PairCholesky(pairs.positions, variances, 2 * ROUND_SIZE, _MIN_RESIDUAL_SHARE * variances)
         self._squared_distances = np.zeros(len(pairs.codes), dtype=np.float32)
 
     @property
@@ -181,12 +181,12 @@ class PairSeparation:
         first, second = self._pairs.codes[pair]
         self.last_pair = (first, second) if self._differences[pair, gene] >= 0 else (second, first)
 
-        class_covariances = np.array([genes @ genes[gene] for genes in self._centred_cells])
-        pair_covariances = self._pairs.covariance_weights @ class_covariances
+        class_covariances = np.array([cells[:, gene] @ cells for cells in self._centred_cells])
         effect_sizes = self._residual_differences[:, [gene]] / self._cholesky.residual_std(gene)
-        loadings = self._cholesky.add(gene, pair_covariances)
+        loadings = self._cholesky.add(gene, halves_of_pairs(class_covariances))
         self._squared_distances += effect_sizes[:, 0] ** 2
-        self._residual_differences -= effect_sizes * loadings
+        loadings *= effect_sizes
+        self._residual_differences -= loadings
 
     def start_new_round(self) -> None:
         """Forget the genes taken so far, but not which pairs they left close."""

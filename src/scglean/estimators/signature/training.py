@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -79,6 +78,7 @@ class _Fit:
     ranking: Ranking
     discriminants: dict[int, Discriminant]
     covariate_model: np.ndarray
+    best: np.ndarray  #: the adjusted values of the best genes, in all samples and not only in these
 
 
 @serial_libraries()
@@ -103,8 +103,8 @@ def train(
     choices = sorted({min(size, len(candidates)) for size in SIZES}) if n_genes is None else [n_genes]
     sizes = sorted({*choices, *other_sizes})
 
-    def adjusted(adjustment: Adjustment, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return adjustment.genes(columns)(values.take(columns, axis=1)[rows], samples.confounders[rows])
+    def adjusted(adjustment: Adjustment, columns: np.ndarray) -> np.ndarray:
+        return adjustment.genes(columns)(values.take(columns, axis=1), samples.confounders)
 
     def fit(rows: np.ndarray, rng: np.random.Generator) -> _Fit:
         confounders = samples.confounders[rows]
@@ -113,7 +113,7 @@ def train(
         means, variance = adjustment.moments(values, rows, classes[rows], confounders)
         noise = platform_noise(variance, adjustment.site_variance) * faintness
         ranking = rank_genes(
-            partial(adjusted, adjustment, rows),
+            lambda columns: adjusted(adjustment, columns)[rows],
             classes[rows],
             means,
             variance,
@@ -124,9 +124,9 @@ def train(
             device=clustering_device,
         )
         top = ranking.genes[: max(sizes)]
-        best = adjusted(adjustment, rows, top)
+        best = adjusted(adjustment, top)
         discriminants = {
-            size: Discriminant.fit(best[:, :size], classes[rows], n_classes, noise[top[:size]])
+            size: Discriminant.fit(best[rows, :size], classes[rows], n_classes, noise[top[:size]])
             for size in sizes
         }
         return _Fit(
@@ -134,6 +134,7 @@ def train(
             ranking,
             discriminants,
             fit_covariates(confounders.covariates, classes[rows], n_classes),
+            best,
         )
 
     folds = [fold for fold in np.unique(samples.folds) if np.ptp(classes[samples.folds != fold])]
@@ -147,14 +148,15 @@ def train(
     log_odds = {size: offsets.copy() for size in sizes}
     for fold, fitted in zip(folds, fits, strict=True):
         test = np.flatnonzero(samples.folds == fold)
-        best = adjusted(fitted.adjustment, test, fitted.ranking.genes[: max(sizes)])
         offsets[test] = covariate_log_odds(fitted.covariate_model, samples.confounders.covariates[test])
         for size, discriminant in fitted.discriminants.items():
-            log_odds[size][test] = discriminant(best[:, :size])
+            log_odds[size][test] = discriminant(fitted.best[test, :size])
 
     calibrations = {size: calibrate(log_odds[size], offsets, classes) for size in sizes}
+    by_column = np.argsort(genes)
+    reference = values.take(by_column[np.searchsorted(genes[by_column], scale.reference)], axis=1)
     models = {
-        size: _model(final, size, factor, genes, scale, values, samples)
+        size: _model(final, size, factor, genes, scale, reference, classes)
         for size, (factor, _) in calibrations.items()
     }
     losses = {size: calibrations[size][1] for size in choices}
@@ -211,21 +213,17 @@ def _faintness(samples: Samples, genes: np.ndarray) -> np.ndarray:
 
 
 def _model(
-    fit: _Fit, size: int, factor: float, genes: np.ndarray, scale: Scale, values: np.ndarray, samples: Samples
+    fit: _Fit, size: int, factor: float, genes: np.ndarray, scale: Scale, reference: np.ndarray, classes: np.ndarray
 ) -> Model:
     top = fit.ranking.genes[:size]
-    by_column = np.argsort(genes)
-    reference = by_column[np.searchsorted(genes[by_column], scale.reference)]
     discriminant = fit.discriminants[size]
-    adjustment = fit.adjustment.genes(top)
-    adjusted = adjustment(values.take(top, axis=1), samples.confounders)
     return Model(
         genes[top],
         scale,
-        adjustment,
+        fit.adjustment.genes(top),
         Discriminant(discriminant.means, factor * discriminant.weights),
         fit.covariate_model,
-        Typical.fit(adjusted, discriminant.means[samples.classes.codes], values.take(reference, axis=1)),
+        Typical.fit(fit.best[:, :size], discriminant.means[classes], reference),
     )
 
 
