@@ -49,7 +49,7 @@ def covering_order(z: ZScores, stds: np.ndarray, classes: np.ndarray, scores: np
 
     pool = in_turns[: _POOL_PER_CLASS * len(means)]
     separation = separating_order(
-        np.multiply(z.genes(pool).dense(), stds[pool].astype(np.float32), order="C"),
+        z.genes(pool).dense() * stds[pool].astype(np.float32),
         classes,
         _N_ORDERED,
         merit=np.maximum(scores[pool], 1e-6),

@@ -101,7 +101,7 @@ def _rbf_kernel(z: ZScores, gamma: float, rng: np.random.Generator) -> KernelPro
 
     # −γ ‖x − y‖² = 2γ xᵀy − γ ‖x‖² − γ ‖y‖²
     squared_norms = z.squared_row_norms()
-    exponents = z.times((z if is_exact else z.rows(landmarks)).dense().T)
+    exponents = z.times((z if is_exact else z.rows(landmarks)).dense("F").T)
     exponents *= 2 * gamma
     exponents -= gamma * squared_norms[:, None]
     exponents -= gamma * squared_norms[landmarks]

@@ -1,6 +1,7 @@
 """Z-scored genes with their batch effects removed, which stay sparse if the data were."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import torch
@@ -45,13 +46,13 @@ class ZScores:
         """Return the same matrix, stored so that rows and products are cheap. At first, genes are."""
         return self if isinstance(self.values, np.ndarray) else replace(self, values=self.values.tocsr())
 
-    def dense(self) -> np.ndarray:
-        """Return Z itself. A sparse matrix becomes one whose genes lie together in memory."""
+    def dense(self, order: Literal["C", "F"] = "C") -> np.ndarray:
+        """Return Z itself. ``order`` is the layout in memory that a sparse matrix is given."""
         if isinstance(self.values, np.ndarray):
             return self.values
-        by_gene = self.values.T.toarray(order="C")
-        by_gene -= np.dot(self.offsets.T, self.design.T)  # with one batch, the operator @ is far slower
-        return by_gene.T
+        dense = self.values.toarray(order=order)
+        dense -= self._row_offsets(self.offsets)
+        return dense
 
     def times(self, right: np.ndarray) -> np.ndarray:
         """Return ``Z @ right``."""
@@ -59,7 +60,7 @@ class ZScores:
             return self.values @ right
         is_wide = right.shape[1] >= _MIN_WIDE
         product = _wide_product(self.values.tocsr(), right) if is_wide else self.values @ right
-        product -= np.dot(self.design, self.offsets @ right)
+        product -= self._row_offsets(self.offsets @ right)
         return product
 
     def projected(self, basis: np.ndarray) -> np.ndarray:
@@ -73,6 +74,10 @@ class ZScores:
             return np.einsum("ij,ij->i", self.values, self.values)
         offset_terms = (self.offsets**2).sum(1) - 2 * (self.values @ self.offsets.T)
         return (self.values**2).sum(1) + (self.design * offset_terms).sum(1)
+
+    def _row_offsets(self, of_batches: np.ndarray) -> np.ndarray:
+        """Give each sample its batch's row. That of a single batch is left to broadcasting."""
+        return of_batches if len(of_batches) == 1 else self.design @ of_batches
 
 
 def _wide_product(left: sparse.csr_array, right: np.ndarray) -> np.ndarray:

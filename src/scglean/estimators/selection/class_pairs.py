@@ -7,7 +7,7 @@ from scipy import sparse
 
 from scglean._calls.messages import InputError
 from scglean._calls.threads import in_parallel
-from scglean._matrix.moments import gene_sums, group_means, group_moments
+from scglean._matrix.moments import gene_sums, group_means
 
 #: A constant added to each gene's variance within a class. This value suits ``log1p`` counts.
 NOISE = 0.1
@@ -153,20 +153,18 @@ class ClassPairs:
         return lowest, highest
 
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """Sparse classes are taken one by one, since one fits in a core's cache."""
-        values = self._values
+        """The classes are taken one by one, since one fits in a core's cache."""
 
         def of_class(position: int) -> np.ndarray:
-            cells = values[self._rows[position]]
-            known = cells.data.astype(np.float64)
-            means = gene_sums(cells, known) / cells.shape[0]
-            squares = gene_sums(cells, np.square(known, out=known)) / cells.shape[0]
+            cells = self._values[self._rows[position]]
+            if isinstance(cells, np.ndarray):
+                return np.array([cells.mean(0, dtype=np.float64), cells.var(0, dtype=np.float64)])
+            stored = np.array(cells.data, dtype=np.float64)
+            means = gene_sums(cells, stored) / cells.shape[0]
+            squares = gene_sums(cells, np.square(stored, out=stored)) / cells.shape[0]
             return np.array([means, np.maximum(squares - means**2, 0)])
 
-        if isinstance(values, np.ndarray):
-            moments = np.array(group_moments(values, self._classes, self._present[-1] + 1))[:, self._present]
-        else:
-            moments = np.stack(self._for_each_class(of_class), axis=1)
+        moments = np.stack(self._for_each_class(of_class), axis=1)
         means, variances = moments.astype(np.float32)
         return means, variances
 

@@ -144,7 +144,9 @@ class PairSeparation:
         self._centred_cells = pairs.centred_cells(columns)
         self._differences, variances = pairs.differences_and_variances(columns)
         self._residual_differences = self._differences.copy()
-        self._cholesky = PairCholesky(pairs.positions, variances, 2 * ROUND_SIZE, _MIN_RESIDUAL_SHARE * variances)
+        self._cholesky = PairCholesky(
+            pairs.positions, variances, 2 * ROUND_SIZE, _MIN_RESIDUAL_SHARE * variances
+        )
         self._squared_distances = np.zeros(len(pairs.codes), dtype=np.float32)
 
     @property

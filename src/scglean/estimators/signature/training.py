@@ -213,7 +213,13 @@ def _faintness(samples: Samples, genes: np.ndarray) -> np.ndarray:
 
 
 def _model(
-    fit: _Fit, size: int, factor: float, genes: np.ndarray, scale: Scale, reference: np.ndarray, classes: np.ndarray
+    fit: _Fit,
+    size: int,
+    factor: float,
+    genes: np.ndarray,
+    scale: Scale,
+    reference: np.ndarray,
+    classes: np.ndarray,
 ) -> Model:
     top = fit.ranking.genes[:size]
     discriminant = fit.discriminants[size]
