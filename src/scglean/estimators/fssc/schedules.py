@@ -15,14 +15,14 @@ class FastSchedule:
 
     width: int = 128  #: of the one hidden layer on each side
     batch_size: int = 128
-    learning_rate: float = 2e-3
+    learning_rate: float = 2e-3  #: a higher one predicts as well in fewer steps, but its clusters are worse
     share_seen: float = 0.5  #: of a cell's molecules, by the encoder; the decoder predicts the rest
     max_molecules_seen: int = 1500  #: in the median cell. Half of a deep cell's molecules are no noise
     n_encoded_genes: int = 1000  #: the most that the network reads. More add noise, and time
     pretraining_steps: int = 1000  #: the most; held-out molecules end it sooner
     gamma: float = 0.1  #: the weight of the clustering loss; 0 trains in two stages
-    settling_steps: int = 30  #: with the clustering loss, before any gene is penalised
-    round_steps: int = 15
+    settling_steps: int = 20  #: with the clustering loss, before any gene is penalised
+    round_steps: int = 10
     min_decoded_genes: int = 250  #: the decoder loses genes with the encoder, but keeps this many
     n_top_genes: int = 50  #: the genes that a greedy search ranks, and that the penalty spares until the end
     round_choice: str = "plateau"
