@@ -32,7 +32,7 @@ class LuckCheck:
     def origin(self, columns: np.ndarray, besides: str | None = None) -> str | None:
         """Say, in words, where lucky genes among ``columns`` seem to come from, if there are such."""
         n_genes = len(self.source.genes)
-        if len(columns) in (0, n_genes):
+        if not 0 < len(columns) <= _MAX_KEPT_SHARE * n_genes:
             return None
         for ranking in rankings_of_labels(self.source.adata, self.groupby, 2 * len(columns)):
             if ranking.key != besides and self._owes_to(ranking, columns, max(ranking.n_screened, n_genes)):

@@ -41,7 +41,7 @@ def describe_genes(
     if section.heading == Section.heading:  # which a result's clusters have not set
         section.heading = "Genes"
     # After any clusters, and before their markers.
-    section.findings.insert(1, _finding(selected.index, len(ranking), groupby, n_base))
+    section.findings.insert(1, _finding(selected, len(ranking), groupby, n_base))
     if result["method"] == "design_panel":
         describe_panel(section, adata, result, ranking, gene_symbols)
     section.content.append(_gene_table(selected))
@@ -64,12 +64,13 @@ def describe_genes(
         section.content.append(Plot.of(caption, pl.path, adata, key, show=False))
 
 
-def _finding(genes: pd.Index, n_candidates: int, groupby: str | None, n_base: int) -> str:
+def _finding(genes: pd.DataFrame, n_candidates: int, groupby: str | None, n_base: int) -> str:
     verb = "was" if len(genes) == 1 else "were"
     finding = f"{counted(len(genes), 'gene')} of {counted(n_candidates, 'candidate')} {verb} selected"
     if groupby:
         finding += f" to tell the classes of {groupby} apart"
-    finding += f", led by {listed(genes[:3])}."
+    chosen = genes.index[genes["role"] != "included"] if "role" in genes else genes.index
+    finding += f", led by {listed(chosen[:3])}." if len(chosen) else "."
     if n_base:
         finding += f" They add to a base panel of {n_base:,}."
     return finding

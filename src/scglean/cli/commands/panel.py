@@ -88,7 +88,7 @@ def panel(
     order = sg.get.order_sheet(job.adata, vendor=vendor, designable=listed, gene_symbols=job.gene_symbols)
     write_sheet(order, job.draft, "order")
     if evaluate and groupby:  # clusters of its own making would be no test
-        _evaluate(job, n_genes, is_vendors_mask=listed is not None and mask_var is None)
+        _evaluate(job, n_genes)
     job.write("panel", "Gene panel")
 
 
@@ -114,7 +114,7 @@ def _candidates(job: Job, source: "Source", mask_var: str | None, designable: An
     return source.genes.index[read_mask(source, mask) & read_mask(source, designable)]  # type: ignore[operator]
 
 
-def _evaluate(job: Job, n_genes: int, *, is_vendors_mask: bool) -> None:
+def _evaluate(job: Job, n_genes: int) -> None:
     """Score the panel on its finest types, beside its base alone and baselines under the same rules."""
     from scglean._adata.study import is_sorted_reference
 
@@ -130,6 +130,4 @@ def _evaluate(job: Job, n_genes: int, *, is_vendors_mask: bool) -> None:
         selectors=["panel", "wilcoxon", "random"],
         panels={"base alone": list(result["base"])} if len(result["base"]) else None,
         n_genes=sizes,
-        # A vendor's list favours genes that are expressed, and so resembles the outcome of a test.
-        independent=["panel"] if is_vendors_mask else (),
     )

@@ -8,6 +8,8 @@ from sklearn.preprocessing import normalize
 MIN_SURE = 0.8
 #: The parent of all types.
 ROOT = "any type"
+#: A larger parent is named by so many of its types, and the number of the others.
+_MAX_NAMED = 6
 
 #: A name, and the indices of the types that it covers.
 Parent = tuple[str, list[int]]
@@ -19,7 +21,13 @@ def parents_by_similarity(centroids: np.ndarray, types: np.ndarray, names: list[
     for left, right, _, _ in linkage(normalize(centroids), "average"):
         members.append(sorted(members[int(left)] + members[int(right)]))
     below_root = members[len(types) : -1]
-    return [(" | ".join(names[index] for index in group), group) for group in below_root]
+    return [(_parent_name([names[index] for index in group]), group) for group in below_root]
+
+
+def _parent_name(names: list[str]) -> str:
+    if len(names) > _MAX_NAMED + 1:
+        names = [*names[:_MAX_NAMED], f"{len(names) - _MAX_NAMED} more"]
+    return " | ".join(names)
 
 
 def coarse_labels(

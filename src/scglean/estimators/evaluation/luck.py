@@ -69,7 +69,8 @@ def owes_to_ranking(is_listed: np.ndarray, n_listed: int, n_screened: int) -> bo
 
 def owes_to_labels(genes: np.ndarray, p_values: np.ndarray) -> bool:
     """Whether a list is mostly of doubtful genes which have the smallest p-values among such."""
-    is_doubtful = in_doubt(p_values, len(p_values))
+    # Genes that are not expressed come last whatever the labels, and any sensible list leaves them out.
+    is_doubtful = in_doubt(p_values, len(p_values)) & (p_values < 1)
     listed = genes[is_doubtful[genes]]
     if 2 * len(listed) <= len(genes):
         return False

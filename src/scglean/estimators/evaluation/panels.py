@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from scglean._matrix.matrix import Matrix
-from scglean.estimators.evaluation.refits import SelectorRun, require_scored
+from scglean.estimators.evaluation.refits import SelectorRun, available_device, require_scored
 from scglean.estimators.evaluation.selectors import N_RANKED, Orders, Selector, baseline
 from scglean.estimators.evaluation.study import Fold
 from scglean.estimators.panel import Constraints, Labels, Panel, design_panel
@@ -119,14 +119,7 @@ def _design(run: SelectorRun, n_genes: int) -> Panel:
         run.batches,
         replace(constraints, is_budget_firm=False),
         check_counts=params.get("check_counts", True),
-        device="auto" if levels else _device_here(params.get("device", "auto")),
+        device="auto" if levels else available_device(params),
         random_state=params.get("random_state", 0),
         progress=False,
     )
-
-
-def _device_here(name: str) -> str:
-    """The run may come from a machine with another device."""
-    from scglean._torch.device import device_names  # loads torch, which a labelled reference does not need
-
-    return name if name in device_names() else "auto"
