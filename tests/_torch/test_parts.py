@@ -13,7 +13,7 @@ from scglean._torch.k_means import k_means
 from scglean._torch.minibatches import minibatches
 from scglean._torch.optimisers import Adadelta, Adam
 from scglean._torch.step_loop import run_steps
-from scglean._torch.thinning import thin
+from scglean._torch.thinning import Quantiles, thinned
 
 
 def normal(*shape, seed=0):
@@ -100,7 +100,8 @@ def test_hard_threshold_leaves_long_rows_alone():
 
 @pytest.mark.parametrize("count", [1, 5, 127, 128, 10**6])
 def test_thinning_is_binomial(count):
-    kept = thin(np.full(50_000, count, dtype=np.float32), 0.7, np.random.default_rng(0))
+    noise = torch.from_numpy(np.random.default_rng(0).integers(256, size=50_000))
+    kept = thinned(torch.full((50_000,), float(count)), noise, Quantiles.of(0.7, noise.device)).numpy()
     assert 0 <= kept.min() <= kept.max() <= count
     assert kept.mean(dtype=float) == pytest.approx(0.7 * count, rel=0.01)
     assert kept.var(dtype=float) == pytest.approx(0.21 * count, rel=0.05)

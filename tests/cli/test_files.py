@@ -131,7 +131,8 @@ def test_nothing_is_replaced_without_force_and_an_input_never(run):
     assert contents("out") == before
     Path("panel.h5ad").write_bytes(before["result.h5ad"])
     run("annotate cells.h5ad --reference panel.h5ad -o out --force")
-    assert sorted(contents("out")) == ["notes.txt", "report.html", "result.h5ad"]
+    labels = {"labels.csv", "cell_groups.csv", "markers.csv", "markers.xlsx", "gates.csv", "gates.xlsx"}
+    assert set(contents("out")) == {"notes.txt", "report.html", "result.h5ad", *labels}
 
 
 @pytest.mark.parametrize(("fault", "status"), [(OSError(28, "No space left"), 1), (KeyboardInterrupt(), 130)])
@@ -165,7 +166,7 @@ def test_a_file_that_cannot_be_moved_undoes_the_exchange(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "twice", ["--groupby a --groupby b", "--n-genes 5 --n-genes=6", "--evaluate --no-evaluate"]
+    "twice", ["--split-by a --split-by b", "--n-genes 5 --n-genes=6", "--evaluate --no-evaluate"]
 )
 def test_an_option_given_twice_is_refused(run, twice):
     assert "given 2 times" in run(f"panel cells.h5ad {twice} -o out", status=2)

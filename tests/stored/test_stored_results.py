@@ -59,8 +59,32 @@ def test_a_stored_evaluation_is_shown_until_its_selector_runs_again(stored, tmp_
     assert "On held-out data" not in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_stored_panel_counts_as_one_for_sequencing(stored):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_panel_counts_as_one_for_sequencing(version):
+    stored = ad.read_h5ad(Path(__file__).parent / f"format_{version}.h5ad")
     assert read_result(stored, "panel")["params"]["assay"] == "sequencing"
     sheet = sg.get.order_sheet(stored)
     assert sheet["gene"].tolist() == sg.get.ranking(stored, "panel").query("selected")["symbol"].tolist()
     assert (sheet["probe_share"] == 1).all()
+
+
+@pytest.fixture
+def format_3():
+    return ad.read_h5ad(Path(__file__).parent / "format_3.h5ad")
+
+
+def test_a_stored_signature_scores_as_it_did(format_3, tmp_path):
+    sg.tl.predict(format_3, format_3, key_added="again")
+    np.testing.assert_allclose(
+        format_3.obsm["again_probabilities"], format_3.obsm["scored_probabilities"], atol=1e-5
+    )
+    sg.report(format_3, tmp_path / "report.html", key=["signature", "scored"])
+    assert "AUC" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_stored_order_and_section_are_shown(format_3, tmp_path):
+    order = sg.get.order_sheet(format_3)
+    assert len(order) == format_3.var["panel_selected"].sum()
+    assert set(sg.get.markers(format_3, "predicted")) == set(format_3.obs["cell_type"])
+    sg.report(format_3, tmp_path / "report.html", key="predicted")
+    assert "The section, by label" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -70,12 +70,6 @@ def thinned(counts: Tensor, noise: Tensor, quantiles: Quantiles) -> Tensor:
     return torch.where(whole > MAX_TABULATED_COUNT, of_large, of_small) * (counts / whole.clamp(min=1))
 
 
-def thin(counts: np.ndarray, share_kept: float, rng: np.random.Generator) -> np.ndarray:
-    """Keep each molecule of some counts with probability ``share_kept``."""
-    noise = torch.from_numpy(rng.integers(N_QUANTILES, size=len(counts)))
-    return thinned(to_tensor(counts, CPU), noise, Quantiles.of(share_kept, CPU)).numpy()
-
-
 class MoleculeSplitter:
     """Keeps the training cells where the network is, and splits some of them into two shares of molecules."""
 
