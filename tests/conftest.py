@@ -7,7 +7,7 @@ import pytest
 import scglean as sg
 
 matplotlib.use("agg")
-# Tests run side by side, where spinning threads would starve each other. Rounding also follows their number.
+# Tests run side by side, one for each core.
 os.environ |= {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
 
 

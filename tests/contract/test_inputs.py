@@ -46,7 +46,9 @@ def test_every_function_that_reads_a_matrix_is_under_contract(tools):
     readers = {name for name, function in public.items() if "layer" in signature(function).parameters}
     assert readers == set(tools) - {"reference"}
     for name in readers:
-        shared = {"use_raw", "gene_symbols", "key_added", "random_state", "copy"}
+        shared = {"use_raw", "gene_symbols", "key_added", "copy"}
+        if name != "predict":  # a score depends on the sample and the model alone
+            shared.add("random_state")
         assert shared <= set(signature(public[name]).parameters)
 
 
