@@ -4,6 +4,7 @@ Dividing by the library is not enough: a deeper sample still has fewer zeros, wh
 """
 
 import logging
+import math
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,7 @@ def _bulk_depths(counts: sparse.csr_array) -> np.ndarray:
 def _thinned_shares(shares: sparse.csr_array, classes: np.ndarray, sites: np.ndarray) -> sparse.csr_array:
     """Thin the counts behind normalised values, such as CPM or TPM, and normalise them again."""
     logged = with_values(shares, np.log1p(shares.data))
-    units = LogUnits.of(logged, np.e)
+    units = LogUnits.of(logged, math.e)
     totals = row_totals(shares)
     gene_units = np.ones(shares.shape[1])
     if units.multiples:
