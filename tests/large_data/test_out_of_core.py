@@ -93,6 +93,7 @@ def test_on_disk_equals_in_memory(folder, in_memory, three_types, storage, monke
         adata = ad.experimental.read_lazy(folder / "cells.zarr")
     assert_same(run_all(adata), in_memory)
     assert isinstance(adata.layers["scsdae"], da.Array)
+    adata.uns.clear()  # whose many small arrays are slow to write, and have tests of their own
     sg.write(adata, tmp_path / "result.zarr")
     written = ad.read_zarr(tmp_path / "result.zarr")
     np.testing.assert_allclose(written.layers["scsdae"].toarray(), in_memory["imputed"], atol=1e-4)

@@ -23,7 +23,7 @@ from scglean._adata.provenance import (
     rename_groups,
 )
 from scglean._adata.source import Source
-from scglean._adata.tables import in_memory, is_lazy_table
+from scglean._adata.tables import in_memory, is_lazy_table, keep_loaded
 from scglean._calls.messages import (
     Argument,
     InputError,
@@ -177,7 +177,8 @@ def result_keys(adata: AnnData, needs: str = "params") -> list[str]:
 def read_result(adata: AnnData, key: str, needs: str = "params") -> dict[str, Any]:
     """Return ``uns[key]`` in memory and in today's format, with its groups under the names they have now.
 
-    It must be a result that has the entry ``needs``. ``adata`` is not changed.
+    It must be a result that has the entry ``needs``. No value in ``adata`` changes, but a lazy result
+    stays loaded: one call can ask for it dozens of times.
     """
     keys = result_keys(adata, needs)
     if key not in keys:
@@ -189,7 +190,8 @@ def read_result(adata: AnnData, key: str, needs: str = "params") -> dict[str, An
         raise MissingResultError(f"adata.uns[{key!r}] is not a scglean result with {needs!r}.", remedy=remedy)
     if adata.uns[key]["format_version"] > FORMAT_VERSION:
         raise InputError(f"adata.uns[{key!r}] was written by a newer scglean.", remedy="Upgrade to read it.")
-    result = in_memory(adata.uns[key])
+    keep_loaded(adata.uns[key])
+    result = in_memory(adata.uns[key])  # a copy of the mappings
     # A file gives Python's numbers back as NumPy's.
     result["params"] = {k: v.item() if isinstance(v, np.generic) else v for k, v in result["params"].items()}
     result.setdefault("written", {})

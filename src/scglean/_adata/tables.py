@@ -26,6 +26,15 @@ def in_memory(element: Any) -> Any:
     return element
 
 
+def keep_loaded(entries: dict[str, Any]) -> None:
+    """Replace the lazy tables and arrays within a dict by their values, so that they are read only once."""
+    for name, value in entries.items():
+        if isinstance(value, dict):
+            keep_loaded(value)
+        elif is_lazy_table(value) or is_dask(value):
+            entries[name] = in_memory(value)
+
+
 def is_lazy_table(element: Any) -> bool:
     """Whether this is the table that ``read_lazy`` makes of a data frame."""
     return hasattr(element, "iloc") and not isinstance(element, pd.DataFrame | pd.Series)

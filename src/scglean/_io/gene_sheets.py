@@ -23,13 +23,14 @@ def write_genes(ranking: pd.DataFrame, folder: Path) -> None:
     write_sheet(selected.drop(columns="selected").reset_index(), folder, "genes")
 
 
-def write_sheet(table: pd.DataFrame, folder: Path, name: str) -> None:
+def write_sheet(table: pd.DataFrame, folder: Path, name: str, *, workbook: bool = True) -> None:
     """Write a table that holds genes' names, without its index, as ``<name>.csv`` and ``<name>.xlsx``."""
     text_columns = table.select_dtypes(exclude=["number", "bool"]).columns
     table = table.astype(dict.fromkeys(text_columns, object))
     escaped = {column: table[column].map(escape_formula) for column in text_columns}
     table.assign(**escaped).to_csv(folder / f"{name}.csv", index=False)
-    (folder / f"{name}.xlsx").write_bytes(_as_workbook(table, name))
+    if workbook:
+        (folder / f"{name}.xlsx").write_bytes(_as_workbook(table, name))
 
 
 def escape_formula(cell: Any) -> Any:

@@ -21,10 +21,7 @@ _MAX_DENSE_CELLS = 1024
 
 
 def log_normalised(cells: AnyCells, device: torch.device) -> Tensor:
-    """Return log(1 + count / size factor) as a dense tensor.
-
-    That is faster than on the sparse counts in NumPy, whose log1p is not vectorised on most CPUs.
-    """
+    """Return log(1 + count / size factor) as a dense tensor."""
     counts = to_tensor(cells.counts, device)
     size_factors = to_tensor(cells.size_factors, device)
     return counts.div_(size_factors[:, None]).log1p_()

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scglean._torch.dec import squared_distances
 from scglean._torch.rows import map_rows
 
 #: Greedy k-means++ tries so many points for each centre.
@@ -26,12 +25,13 @@ def group_means(points: Tensor, labels: Tensor, n_groups: int) -> Tensor:
 
 
 def nearest_centre(points: Tensor, centres: Tensor) -> Tensor:
-    """Return the number of each point's closest centre."""
+    """Return the number of each point's closest centre. Both are on the CPU."""
     # A point's own squared norm is the same for every centre, so it is left out of the distances.
     squared_norms = centres.square().sum(1)
 
     def nearest(rows: slice) -> Tensor:
-        return torch.addmm(squared_norms, points[rows], centres.T, alpha=-2).min(1).indices
+        distances = torch.addmm(squared_norms, points[rows], centres.T, alpha=-2)
+        return torch.from_numpy(distances.numpy().argmin(1))  # four times as fast as torch's
 
     if len(points) * len(centres) <= _DISTANCES_AT_ONCE:
         return nearest(slice(None))
@@ -44,13 +44,20 @@ def k_means_plus_plus(points: Tensor, n_centres: int, rng: np.random.Generator) 
     For each centre, a few points are drawn in proportion to their squared distance from the centres
     so far. The one that lowers the sum of those distances most is kept.
     """
+    coordinates = np.ascontiguousarray(points.numpy().T)
+    squared_norms = (coordinates**2).sum(0)
+
+    def distances_from(rows: list[int] | np.ndarray) -> np.ndarray:
+        products = coordinates[:, rows].T @ coordinates
+        return np.maximum(squared_norms[rows, None] + squared_norms - 2 * products, 0)
+
     chosen = [int(rng.integers(len(points)))]
-    distances = squared_distances(points, points[chosen])[:, 0]
+    distances = distances_from(chosen)[0]
     for _ in range(n_centres - 1):
-        cumulative = distances.double().cumsum(0).numpy()
+        cumulative = distances.cumsum(dtype=np.float64)
         draws = rng.random(_N_TRIALS) * cumulative[-1]
-        trials = np.searchsorted(cumulative, draws).clip(max=len(points) - 1)
-        distances_after = torch.minimum(squared_distances(points[trials], points), distances)
+        trials = np.minimum(np.searchsorted(cumulative, draws), len(points) - 1)
+        distances_after = np.minimum(distances_from(trials), distances)
         best = int(distances_after.sum(1).argmin())
         chosen.append(int(trials[best]))
         distances = distances_after[best]

@@ -41,7 +41,9 @@ def test_every_score_is_that_of_an_independent_computation(rng):
         outside = (molecules[~is_in] @ weights[~is_in] + 1) / weights[~is_in].sum()
         assert row.log2_fold_change == pytest.approx(np.log2(inside / outside), abs=1e-5)
     precisions = [average_precision_score(groups == 0, gene, sample_weight=weights) for gene in values.T]
-    assert table["gene"][:4].tolist() == np.argsort(precisions)[::-1][:4].tolist()
+    best = sorted(precisions, reverse=True)[:4]  # the first two genes tie
+    assert [precisions[gene] for gene in table["gene"][:4]] == pytest.approx(best, abs=1e-12)
+    assert table["gene"][:4].is_unique
 
 
 def test_a_group_that_only_two_genes_together_define_gets_both(rng):

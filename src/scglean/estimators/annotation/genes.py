@@ -6,6 +6,7 @@ from scipy import sparse
 from scglean._matrix.errors import MatrixError
 from scglean._matrix.matrix import per_entry, with_values
 from scglean._matrix.moments import gene_sums, row_totals, variance_within_groups, varies
+from scglean._scale.normalise import log1p
 from scglean.estimators.selection.candidates import canonical_order, excess_variance
 
 #: A longer list is cut to the types' best markers, and the query's most variable genes. Those show
@@ -40,4 +41,4 @@ def informative_genes(reference: sparse.csr_array, types: np.ndarray, query: spa
 def _log_normalised(counts: sparse.csr_array) -> sparse.csr_array:
     totals = row_totals(counts)
     scales = np.median(totals[totals > 0]) / np.where(totals > 0, totals, 1)
-    return with_values(counts, np.log1p(counts.data * per_entry(counts, scales.astype(np.float32))))
+    return with_values(counts, log1p(counts.data * per_entry(counts, scales.astype(np.float32))))

@@ -101,4 +101,4 @@ def deep_embedded_clustering(points: Tensor, n_clusters: int, rng: np.random.Gen
     optimiser = Adam([*encoder.parameters(), centres.requires_grad_()], _CLUSTERING_LEARNING_RATE)
     run_steps(dec_loss, batches, optimiser, _CLUSTERING_STEPS)
     with torch.no_grad():
-        return to_array(nearest_centre(encoder(points), centres))
+        return to_array(nearest_centre(encoder(points).cpu(), centres.detach().cpu()))

@@ -14,6 +14,7 @@ from scglean._labels.classes import MIN_CLASS_SIZE, Classes
 from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import varies
 from scglean._matrix.sampling import stratified_sample
+from scglean._scale.normalise import log1p
 from scglean._scale.preparation import Preparation
 from scglean.estimators.evaluation.depth import thin, with_equal_depth
 from scglean.estimators.evaluation.units import merge_units
@@ -232,4 +233,4 @@ class Fold:
             return self.prepared.tocsc()
         # A targeted assay does not measure the other genes, so a cell's library size is not used.
         counts = self.study.values
-        return with_values(counts, np.log1p(counts.data)).tocsc()
+        return with_values(counts, log1p(counts.data)).tocsc()

@@ -11,7 +11,7 @@ import numpy as np
 from scglean._matrix.cells import Cells
 from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import group_means
-from scglean._scale.normalise import log_normalise
+from scglean._scale.normalise import log1p, log_normalise
 from scglean.estimators.clustering.clusterer import Clustering
 from scglean.estimators.selection.separation import separating_order
 
@@ -53,7 +53,7 @@ def choose_top_genes(
     fine = groups_at(_FINE_RESOLUTION, _MAX_FINE_GROUPS)
     is_marker = _flag_markers(cells, cut(n_clusters))
     # The counts are not scaled by the library, since a panel does not measure the library.
-    log_counts = with_values(cells.counts, np.log1p(cells.counts.data))
+    log_counts = with_values(cells.counts, log1p(cells.counts.data))
 
     def extended(
         order: np.ndarray, groups: np.ndarray, length: int, allowed: np.ndarray | None

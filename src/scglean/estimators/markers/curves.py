@@ -5,12 +5,12 @@ group, and the zeros are one tie, so all groups together cost one walk over the 
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
 from scipy import sparse
 
-from scglean._matrix.matrix import per_entry
 from scglean._matrix.storage import spans
 
 #: So many genes are sorted together, which bounds the memory of the sort.
@@ -30,14 +30,16 @@ class SortedGenes:
         """Sort a (n_genes, n_cells) matrix of positive float32 values."""
         cells = np.empty(by_gene.nnz, dtype=np.int32)
         values = np.empty(by_gene.nnz, dtype=np.float32)
-        for span in spans(by_gene.shape[0], _GENES_AT_ONCE):
-            block = by_gene[span]
-            genes = per_entry(block, np.arange(block.shape[0], dtype=np.int64))
-            # Positive floats sort as their bits do. One integer key is far faster than lexsort's two.
-            order = np.argsort((genes << 32) - block.data.view(np.int32))
-            entries = slice(by_gene.indptr[span.start], by_gene.indptr[span.stop])
-            cells[entries] = block.indices[order]
-            values[entries] = block.data[order]
+        for genes in spans(by_gene.shape[0], _GENES_AT_ONCE):
+            bounds = by_gene.indptr[genes.start : genes.stop + 1]
+            entries = slice(bounds[0], bounds[-1])
+            # Positive floats sort as their bits do. With the cell in the low half of one integer, a plain
+            # sort does the work of argsort, several times as fast.
+            keys = -by_gene.data[entries].view(np.int32).astype(np.int64) << 32 | by_gene.indices[entries]
+            for start, stop in pairwise((bounds - bounds[0]).tolist()):
+                keys[start:stop].sort()
+            cells[entries] = keys.astype(np.int32)
+            values[entries] = (-(keys >> 32)).astype(np.int32).view(np.float32)
         return cls(by_gene.indptr.astype(np.int64), cells, values)
 
     def areas(self, groups: np.ndarray, weights: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:

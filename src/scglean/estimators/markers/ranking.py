@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from scglean._calls.arguments import seeded
+from scglean._calls.threads import side_by_side
 from scglean._labels.classes import Classes
 from scglean._matrix.matrix import Matrix
 from scglean._matrix.sampling import stratified_sample
@@ -111,10 +112,10 @@ def find_markers(
     if candidates is not None:
         allowed = allowed[candidates[allowed]]
 
-    precision, auc = sorted_genes.areas(cells.groups, cells.weights, cells.n_groups)
-    top_genes = _top_genes(precision, auc, allowed, max(n_genes, _N_CANDIDATES))
-    table = _marker_table(cells, names, top_genes, n_genes, precision, auc, batches)
-    gates = _gate_table(cells, names, sorted_genes, allowed, seeded(random_state))
+    gates, table = side_by_side(
+        lambda: _gate_table(cells, names, sorted_genes, allowed, seeded(random_state)),
+        lambda: _marker_table(cells, names, sorted_genes, allowed, n_genes, batches),
+    )
 
     in_turns = table.sort_values("rank", kind="stable")["gene"]
     genes = pd.unique(np.concatenate([in_turns, gates["gene"]]))
@@ -136,12 +137,13 @@ def _top_genes(precision: np.ndarray, auc: np.ndarray, allowed: np.ndarray, n_ge
 def _marker_table(
     cells: GroupedCells,
     names: list[str],
-    top_genes: list[np.ndarray],
+    sorted_genes: SortedGenes,
+    allowed: np.ndarray,
     n_genes: int,
-    precision: np.ndarray,
-    auc: np.ndarray,
     batches: np.ndarray | None,
 ) -> pd.DataFrame:
+    precision, auc = sorted_genes.areas(cells.groups, cells.weights, cells.n_groups)
+    top_genes = _top_genes(precision, auc, allowed, max(n_genes, _N_CANDIDATES))
     markers = [genes[:n_genes] for genes in top_genes]
     genes = np.concatenate(markers)
     groups = np.repeat(np.arange(cells.n_groups), [len(own) for own in markers])

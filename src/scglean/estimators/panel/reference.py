@@ -12,7 +12,7 @@ from scglean._matrix.matrix import per_entry, with_values
 from scglean._matrix.moments import gene_sums
 from scglean._matrix.sampling import stratified_sample
 from scglean._matrix.storage import with_sorted_indices
-from scglean._scale.normalise import log_normalise, size_factors
+from scglean._scale.normalise import log1p, log_normalise, size_factors
 from scglean.estimators.panel.request import Labels
 from scglean.estimators.selection.variability import by_variability
 
@@ -60,7 +60,7 @@ class Reference:
     @cached_property
     def log_counts(self) -> sparse.csr_array:
         """``log1p`` of the counts as they are, since a targeted assay has no library size."""
-        return with_values(self.counts, np.log1p(self.counts.data))
+        return with_values(self.counts, log1p(self.counts.data))
 
     @cached_property
     def log_normalised(self) -> sparse.csr_array:
@@ -96,7 +96,7 @@ class Reference:
             rows = np.flatnonzero(self.classes.codes == code)
             n_cells = max(len(rows), 1)
             counts = self.counts[rows]
-            logs = np.log1p(counts.data / per_entry(counts, factors[rows]))
+            logs = log1p(counts.data / per_entry(counts, factors[rows]))
             means = gene_sums(counts, logs) / n_cells
             return [
                 gene_sums(counts, per_10k(counts, self.library_sizes[rows]).data) / n_cells,

@@ -5,7 +5,6 @@ from scipy import sparse
 from scipy.ndimage import median_filter
 
 from scglean._calls.messages import InputError
-from scglean._matrix.matrix import with_values
 from scglean._matrix.moments import variance_within_groups, varies
 
 #: The number of genes that a method picks for itself when it is given no mask.
@@ -20,7 +19,7 @@ def canonical_order(sample: sparse.csr_array) -> np.ndarray:
     Methods work in this order, so that shuffling the columns changes no tie, sum or random draw.
     """
     weights = np.random.default_rng(0).integers(1, 2**20, sample.shape[0]).astype(np.float64)
-    projections = weights @ with_values(sample, sample.data.astype(np.float64))
+    projections = weights @ sample
     return np.argsort(projections, kind="stable")
 
 

@@ -1,7 +1,8 @@
 """Fitting a signature: normalise, cross-validate to choose its length and to calibrate, and fit on all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -63,11 +64,16 @@ class Training:
     models: dict[int, Model]
     n_genes: int  #: the length that was chosen, or asked for
     losses: dict[int, float]  #: the held-out log loss at each length
-    probabilities: np.ndarray  #: (n_samples, n_classes), each from a model that was made without the sample
+    out_of_fold: Callable[[], np.ndarray]  #: is put off, since a refit in an evaluation has no use for it
 
     @property
     def model(self) -> Model:
         return self.models[self.n_genes]
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """The (n_samples, n_classes) probabilities, each from a model that was made without the sample."""
+        return self.out_of_fold()
 
 
 @dataclass(frozen=True)
@@ -165,7 +171,7 @@ def train(
         models,
         _shortest_good(losses),
         losses,
-        _out_of_fold({size: log_odds[size] for size in choices}, offsets, classes, samples.folds),
+        partial(_out_of_fold, {size: log_odds[size] for size in choices}, offsets, classes, samples.folds),
     )
 
 
