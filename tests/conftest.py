@@ -1,3 +1,4 @@
+import gc
 import os
 
 import matplotlib
@@ -9,6 +10,8 @@ import scglean as sg
 matplotlib.use("agg")
 # Tests run side by side, one for each core.
 os.environ |= {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
+# With so many libraries loaded, Python's frequent search for garbage is a good part of the tests' time.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,6 @@ from weakref import WeakValueDictionary
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 aten, DEVICE = torch.ops.aten, torch.device("meta")
 ALIVE = WeakValueDictionary()
@@ -34,7 +33,21 @@ class OnDevice(torch.Tensor):
 
 
 def tensors_in(*trees):
-    return [leaf for leaf in tree_leaves(trees) if isinstance(leaf, torch.Tensor)]
+    tensors = []
+    mapped(tensors.append, torch.Tensor, trees)
+    return tensors
+
+
+def mapped(function, kind, tree):
+    """Apply `function` to each leaf of this kind. torch's own trees took half of these tests' time."""
+    if isinstance(tree, kind):
+        return function(tree)
+    if isinstance(tree, (list, tuple)):
+        branches = [mapped(function, kind, branch) for branch in tree]
+        return branches if isinstance(tree, list) else tuple(branches)
+    if isinstance(tree, dict):
+        return {name: mapped(function, kind, branch) for name, branch in tree.items()}
+    return tree
 
 
 class Graph:
@@ -67,14 +80,14 @@ class Simulation(TorchDispatchMode):
         self.check(function, args, kwargs, destination)
         if "device" in kwargs:
             kwargs["device"] = torch.device("cpu")
-        args, kwargs = tree_map_only(OnDevice, lambda t: t.memory, (args, kwargs))
+        args, kwargs = mapped(lambda t: t.memory, OnDevice, (args, kwargs))
         result = function(*args, **kwargs)
         if self.recording is not None:
             self.recording.kernels.append((function, args, kwargs, tensors_in(result)))
         if destination != DEVICE:
             return result
         known = {id(t.memory): t for t in here}
-        return tree_map_only(torch.Tensor, lambda t: known[id(t)] if id(t) in known else OnDevice(t), result)
+        return mapped(lambda t: known[id(t)] if id(t) in known else OnDevice(t), torch.Tensor, result)
 
     def check(self, function, args, kwargs, destination):
         tensors = tensors_in(args, kwargs)
