@@ -13,7 +13,7 @@ from scglean._calls.messages import (
 )
 from scglean._calls.progress import progress_bar
 from scglean._calls.threads import map_ahead, n_threads
-from scglean._matrix.storage import bands, blocks_of, is_dask, on_disk, read_band, read_blocks, spans
+from scglean._matrix.storage import bands, blocks_of, is_dask, on_disk, opened, read_band, read_blocks, spans
 
 #: Dask chunks that are computed together: enough for a large cluster, and a step of the progress bar.
 _CHUNKS_AT_ONCE = 256
@@ -115,8 +115,10 @@ class Matrix:
         return dask.array.concatenate([chunk(*pair) for pair in self._tasks(function)])
 
     def _in_threads(self, function: BlockFunction[Result]) -> Iterator[tuple[slice, list[Result]]]:
+        data = opened(self.data)
+
         def of_band(band: slice) -> tuple[slice, list[Result]]:
-            return band, [function(*pair) for pair in read_blocks(self.data, band, self.columns)]
+            return band, [function(*pair) for pair in read_blocks(data, band, self.columns)]
 
         if on_disk(self.data, "csc"):  # whose bands are large
             return map(of_band, self._bands)

@@ -4,7 +4,7 @@ A band is the rows that are read at once. It is one block, unless the storage ma
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,23 @@ BLOCK_ENTRIES = 2**24
 BAND_ENTRIES = 2**25
 
 PlacedBlock = tuple[slice, sparse.csr_array]
+
+
+class OpenRows(NamedTuple):
+    """The arrays of a CSR matrix in a file, opened once: each look-up waits for any thread that reads."""
+
+    data: Any
+    indices: Any
+    indptr: np.ndarray
+    shape: tuple[int, int]
+
+
+def opened(data: Any) -> Any:
+    """Return what gives the same bands as ``data``, and is cheaper to read many of."""
+    if not on_disk(data, "csr"):
+        return data
+    group = data.group
+    return OpenRows(group["data"], group["indices"], group["indptr"][:], data.shape)
 
 
 def is_dask(data: Any) -> bool:
@@ -40,7 +57,7 @@ def bands(data: Any) -> list[slice]:
 
 def read_band(data: Any, rows: slice) -> Any:
     """Load these rows. A sparse result is CSR, and shares nothing with ``data``."""
-    if sparse.issparse(data):
+    if sparse.issparse(data) or isinstance(data, OpenRows):
         return _csr_rows(data.data, data.indices, data.indptr, rows, data.shape[1])
     if on_disk(data, "csr"):  # anndata's own slicing can take longer than the reading
         group = data.group
