@@ -8,9 +8,11 @@ from scipy import sparse
 
 from scglean._matrix import storage
 from scglean._matrix.matrix import Matrix, with_values
+from scglean._matrix.moments import gene_sums, group_sums
 from scglean._matrix.summary import summarise
 from scglean._scale.checks import require_cells
 from scglean._scale.detection import scale_of
+from scglean._scale.normalise import log_normalise
 from scglean.estimators.selection.candidates import choose_candidates, excess_variance
 
 rng = np.random.default_rng(0)
@@ -126,3 +128,18 @@ def test_threads_keep_the_order_and_stay_near_their_consumer(monkeypatch):
     for row, place in enumerate(Matrix(COUNTS).map(lambda span, _: started.append(span) or span.start)):
         assert place == row
         assert len(started) <= row + 5
+
+
+def test_sums_over_many_parts_equal_those_of_the_dense_matrix(monkeypatch):
+    monkeypatch.setattr("scglean._matrix.matrix._PART_ENTRIES", 50)
+    rng = np.random.default_rng(0)
+    dense = rng.poisson(0.5, (401, 7)).astype(np.float32)
+    dense[:60] = 0
+    block = sparse.csr_array(dense)
+    groups = rng.integers(-1, 3, len(dense))
+    factors = rng.uniform(0.5, 2, len(dense)).astype(np.float32)
+    np.testing.assert_array_equal(gene_sums(block, block.data), dense.sum(0))
+    np.testing.assert_array_equal(gene_sums(block, block.data, squared=True), (dense**2).sum(0))
+    np.testing.assert_array_equal(group_sums(block, groups, 3), [dense[groups == g].sum(0) for g in range(3)])
+    logs = log_normalise(block, factors).toarray()
+    np.testing.assert_allclose(logs, np.log1p(dense / factors[:, None]), rtol=1e-6)

@@ -12,12 +12,13 @@ from scglean._calls.messages import (
     InputError,
 )
 from scglean._calls.progress import progress_bar
-from scglean._calls.threads import map_ahead, n_threads
+from scglean._calls.threads import in_parallel, map_ahead, n_threads
 from scglean._matrix.storage import bands, blocks_of, is_dask, on_disk, opened, read_band, read_blocks, spans
 
 #: Dask chunks that are computed together: enough for a large cluster, and a step of the progress bar.
 _CHUNKS_AT_ONCE = 256
 _HEAD_ROWS = 200
+_PART_ENTRIES = 2**19
 
 Result = TypeVar("Result")
 #: Takes the place of some consecutive rows, and their values.
@@ -188,6 +189,20 @@ def with_values(like: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     The pattern is copied: SciPy sorts indices in place unasked, which would scramble ``like``.
     """
     return sparse.csr_array((values, like.indices.copy(), like.indptr.copy()), shape=like.shape)
+
+
+def in_row_parts(
+    function: Callable[[slice, slice], Result], block: sparse.csr_array, min_entries: int = 0
+) -> list[Result]:
+    """Return ``function`` of the rows, and the stored entries, of each part of a block. They share the cores.
+
+    A part's temporary arrays stay in the cache. The parts depend on the block alone, and so do their sums.
+    """
+    n_parts = block.nnz // max(_PART_ENTRIES, min_entries)
+    if n_parts < 2:
+        return [function(slice(0, block.shape[0]), slice(0, block.nnz))]
+    parts = spans(block.shape[0], -(-block.shape[0] // n_parts))
+    return in_parallel(lambda rows: function(rows, slice(*block.indptr[[rows.start, rows.stop]])), parts)
 
 
 def per_entry(block: sparse.csr_array, of_row: np.ndarray) -> np.ndarray:

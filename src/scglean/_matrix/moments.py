@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from scglean._matrix.matrix import per_entry
+from scglean._matrix.matrix import in_row_parts
 
 
 def row_totals(block: sparse.csr_array, values: np.ndarray | None = None) -> np.ndarray:
@@ -15,10 +15,17 @@ def row_totals(block: sparse.csr_array, values: np.ndarray | None = None) -> np.
     return totals
 
 
-def gene_sums(block: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    """Sum ``values``, which stand in for the stored entries, for each gene."""
-    parts = values.astype(np.float64, copy=False), block.indices, block.indptr
-    return np.ones(block.shape[0]) @ sparse.csr_array(parts, shape=block.shape)
+def gene_sums(block: sparse.csr_array, values: np.ndarray, *, squared: bool = False) -> np.ndarray:
+    """Sum ``values``, which stand in for the stored entries, or their squares, for each gene."""
+
+    def of_part(rows: slice, entries: slice) -> np.ndarray:
+        terms = values[entries].astype(np.float64, copy=False)
+        indptr = block.indptr[rows.start : rows.stop + 1] - entries.start
+        arrays = terms**2 if squared else terms, block.indices[entries], indptr
+        n_rows = len(indptr) - 1
+        return np.ones(n_rows) @ sparse.csr_array(arrays, shape=(n_rows, block.shape[1]))
+
+    return np.sum(in_row_parts(of_part, block, block.shape[1]), axis=0)
 
 
 def mean_and_variance(block: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -43,8 +50,16 @@ def group_sums(values: np.ndarray | sparse.csr_array, groups: np.ndarray, n_grou
     if n_groups == 1:  # several times as fast
         return gene_sums(values, values.data)[None]
     n_genes = values.shape[1]
-    slots = per_entry(values, groups.astype(np.int64) * n_genes) + values.indices
-    return np.bincount(slots, values.data, n_groups * n_genes).reshape(n_groups, n_genes)
+    n_slots = n_groups * n_genes
+    row_lengths = np.diff(values.indptr)
+
+    def of_part(rows: slice, entries: slice) -> np.ndarray:
+        slots = np.repeat(groups[rows].astype(np.int64) * n_genes, row_lengths[rows])
+        slots += values.indices[entries]
+        return np.bincount(slots, values.data[entries], n_slots)
+
+    # Each part gives all the sums, so it must hold many more entries than that.
+    return np.sum(in_row_parts(of_part, values, 8 * n_slots), axis=0).reshape(n_groups, n_genes)
 
 
 def group_means(values: np.ndarray | sparse.csr_array, groups: np.ndarray, n_groups: int) -> np.ndarray:
@@ -65,5 +80,5 @@ def variance_within_groups(block: sparse.csr_array, groups: np.ndarray) -> tuple
     """Return each group's means, (n_groups, n_genes), and each gene's pooled variance around them."""
     sizes = np.bincount(groups)
     means = group_means(block, groups, len(sizes))
-    squares = gene_sums(block, block.data.astype(np.float64) ** 2)
+    squares = gene_sums(block, block.data, squared=True)
     return means, np.maximum(squares - sizes @ means**2, 0) / len(groups)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from scglean._matrix.matrix import per_entry, with_values
+from scglean._matrix.matrix import in_row_parts, with_values
 from scglean._matrix.storage import spans
 
 #: So many values stay in a core's cache while several steps work on them.
@@ -17,7 +17,14 @@ def size_factors(library_sizes: np.ndarray, target_sum: float) -> np.ndarray:
 
 def log_normalise(counts: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
     """Return ``log1p(counts / factors)``, as scanpy's ``normalize_total`` and ``log1p`` give."""
-    return with_values(counts, log1p(counts.data / per_entry(counts, factors)))
+    logs = np.empty(counts.nnz, dtype=np.result_type(counts.data, factors, np.float32))
+    row_lengths = np.diff(counts.indptr)
+
+    def fill(rows: slice, entries: slice) -> None:
+        logs[entries] = log1p(counts.data[entries] / np.repeat(factors[rows], row_lengths[rows]))
+
+    in_row_parts(fill, counts)
+    return with_values(counts, logs)
 
 
 def log1p(values: np.ndarray) -> np.ndarray:

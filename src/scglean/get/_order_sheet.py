@@ -14,7 +14,6 @@ from scglean._calls.entry_point import entry_point
 from scglean._calls.messages import Argument, InputError, InputWarning
 from scglean._genes.names import GeneNames, unversioned
 from scglean._io.designable import ENSEMBL_ID, Designable, read_designable
-from scglean.estimators.panel.budget import N_PROBES
 
 _NOT_IN_REFERENCE = "not in the reference"
 
@@ -79,6 +78,10 @@ def order_sheet(
 
     rows = read_ranking(adata, key, gene_symbols).head(n_genes).reset_index(drop=True)
     if vendor == "xenium":
+        from scglean.estimators.panel.budget import (
+            N_PROBES,
+        )  # loads scikit-learn, which no other getter needs
+
         probe_sets = (N_PROBES * rows["probe_share"]).round().astype(int)
         force = np.where(rows["role"] == "included", "forced", "")
         return pd.DataFrame(
