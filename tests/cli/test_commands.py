@@ -111,7 +111,7 @@ def test_a_panel_and_the_cells_that_it_measures(run, cells):
     assert "The query lacks 2 genes of the panel" in report("labelled")
 
 
-def test_biomarkers_from_a_table_whose_names_stay_text(run):
+def test_biomarkers_from_a_table_whose_names_stay_text(run, monkeypatch):
     Path("sheet.csv").write_text(Path("sheet.csv").read_text() + "Withdrawn77,1,99,50\n")
     options = "--groupby sick/well --split-by patient --n-genes 3 --n-folds 2 --n-repeats 1"
     assert "Withdrawn77" in run(f"biomarkers counts.tsv --samples sheet.csv {options} -o out")
@@ -134,6 +134,11 @@ def test_biomarkers_from_a_table_whose_names_stay_text(run):
         scores = pd.read_csv(f"new{number}/scores.csv")
         assert scores["predicted"].equals(scores["label"])
         assert "External validation" in report(f"new{number}")
+        assert pd.read_excel(f"new{number}/scores.xlsx")["predicted"].equals(scores["predicted"])
+
+    monkeypatch.setattr("scglean._io.score_sheets._MAX_WORKBOOK_SAMPLES", len(scores) - 1)
+    run("predict counts.tsv --samples sheet.csv --model out/model.json -o new0 --force")
+    assert [path.name for path in Path("new0").glob("scores.*")] == ["scores.csv"]
 
 
 def test_impute(run, cells):

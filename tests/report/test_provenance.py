@@ -215,6 +215,7 @@ def test_a_lazy_store_shows_what_one_in_memory_does(clustered, said, tmp_path, n
     sg.write(clustered, tmp_path / name)
     lazy = ad.experimental.read_lazy(tmp_path / name)
     assert sg.get.markers(lazy) == sg.get.markers(clustered)
+    assert isinstance(lazy.uns["fssc"]["ranking"], pd.DataFrame)  # it is not read again
     assert said(lazy) == said(clustered)
     sg.tl.evaluate(lazy, "fssc", selectors="panel", **QUICK)
     pd.testing.assert_frame_equal(lazy.uns["evaluation"]["scores"], clustered.uns["evaluation"]["scores"])

@@ -18,6 +18,7 @@ from scglean._matrix.storage import bands, blocks_of, is_dask, on_disk, opened, 
 #: Dask chunks that are computed together: enough for a large cluster, and a step of the progress bar.
 _CHUNKS_AT_ONCE = 256
 _HEAD_ROWS = 200
+#: So many stored entries are worth a task, and their temporary arrays are still small.
 _PART_ENTRIES = 2**19
 
 Result = TypeVar("Result")

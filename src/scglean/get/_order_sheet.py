@@ -78,9 +78,8 @@ def order_sheet(
 
     rows = read_ranking(adata, key, gene_symbols).head(n_genes).reset_index(drop=True)
     if vendor == "xenium":
-        from scglean.estimators.panel.budget import (
-            N_PROBES,
-        )  # loads scikit-learn, which no other getter needs
+        # This loads scikit-learn, which no other getter needs.
+        from scglean.estimators.panel.budget import N_PROBES
 
         probe_sets = (N_PROBES * rows["probe_share"]).round().astype(int)
         force = np.where(rows["role"] == "included", "forced", "")

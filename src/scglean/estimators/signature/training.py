@@ -244,6 +244,7 @@ def _shortest_good(losses: dict[int, float]) -> int:
     return min(size for size, loss in losses.items() if loss <= min(losses.values()) + _LOSS_TOLERANCE)
 
 
+@serial_libraries()
 def _out_of_fold(
     log_odds: dict[int, np.ndarray], offsets: np.ndarray, classes: np.ndarray, folds: np.ndarray
 ) -> np.ndarray:
