@@ -27,5 +27,5 @@ $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --no-compile torch==$(TORCH) --editable ".[test]"
 	@# pip would compile on one core. Some packages ship files for later Pythons, which fail and do no harm.
-	$(BIN)/python -m compileall -qq -j0 $(VENV) src || true
+	$(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV) src || true
 	touch $@
