@@ -3,6 +3,7 @@
 Each file is `simulate(150, 60, n_types=3, informative=0.4, signal=2)` after each function below.
 """
 
+from functools import cache
 from pathlib import Path
 
 import anndata as ad
@@ -12,10 +13,12 @@ import pytest
 import scglean as sg
 from scglean._adata.results import read_result
 
+_read_once = cache(ad.read_h5ad)
+
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("format_*.h5ad")), ids=lambda path: path.stem)
 def stored(request):
-    return ad.read_h5ad(request.param)
+    return _read_once(request.param).copy()
 
 
 @pytest.mark.parametrize("key", ["fssc", "clearf", "panel"])
@@ -61,7 +64,7 @@ def test_a_stored_evaluation_is_shown_until_its_selector_runs_again(stored, tmp_
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_panel_counts_as_one_for_sequencing(version):
-    stored = ad.read_h5ad(Path(__file__).parent / f"format_{version}.h5ad")
+    stored = _read_once(Path(__file__).parent / f"format_{version}.h5ad").copy()
     assert read_result(stored, "panel")["params"]["assay"] == "sequencing"
     sheet = sg.get.order_sheet(stored)
     assert sheet["gene"].tolist() == sg.get.ranking(stored, "panel").query("selected")["symbol"].tolist()
@@ -70,7 +73,7 @@ def test_a_stored_panel_counts_as_one_for_sequencing(version):
 
 @pytest.fixture
 def format_3():
-    return ad.read_h5ad(Path(__file__).parent / "format_3.h5ad")
+    return _read_once(Path(__file__).parent / "format_3.h5ad").copy()
 
 
 def test_a_stored_signature_scores_as_it_did(format_3, tmp_path):
