@@ -10,7 +10,7 @@ import scglean as sg
 matplotlib.use("agg")
 # Tests run side by side, one for each core.
 os.environ |= {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
-# With so many libraries loaded, Python's frequent search for garbage is a good part of the tests' time.
+# As in the command: with so many libraries loaded, each search for garbage is long.
 gc.set_threshold(50_000)
 
 

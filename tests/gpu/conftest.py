@@ -39,7 +39,7 @@ def tensors_in(*trees):
 
 
 def mapped(function, kind, tree):
-    """Apply `function` to each leaf of this kind. torch's own trees took half of these tests' time."""
+    """Apply `function` to each leaf of this kind. torch's own trees are slower."""
     if isinstance(tree, kind):
         return function(tree)
     if isinstance(tree, (list, tuple)):

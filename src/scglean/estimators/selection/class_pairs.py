@@ -159,9 +159,8 @@ class ClassPairs:
             cells = self._values[self._rows[position]]
             if isinstance(cells, np.ndarray):
                 return np.array([cells.mean(0, dtype=np.float64), cells.var(0, dtype=np.float64)])
-            stored = np.array(cells.data, dtype=np.float64)
-            means = gene_sums(cells, stored) / cells.shape[0]
-            squares = gene_sums(cells, np.square(stored, out=stored)) / cells.shape[0]
+            means = gene_sums(cells, cells.data) / cells.shape[0]
+            squares = gene_sums(cells, cells.data, squared=True) / cells.shape[0]
             return np.array([means, np.maximum(squares - means**2, 0)])
 
         moments = np.stack(self._for_each_class(of_class), axis=1)
